@@ -3,12 +3,9 @@ package worker
 import (
 	"cmp"
 	"context"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -17,12 +14,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lockstep/lockstep/connect/internal/catalog"
-	"github.com/lockstep/lockstep/connect/internal/certstore"
 	"github.com/lockstep/lockstep/connect/internal/check"
 	"github.com/lockstep/lockstep/connect/internal/settings"
 )
-
-const passwordVariable = "LOCKSTEP_PASSWORD"
 
 type checkCommand struct {
 	// Sources are connectors' files and clusters' URLs.
@@ -30,8 +24,7 @@ type checkCommand struct {
 	Properties string
 	JSON, Live bool
 	Timeout    time.Duration
-
-	User, PasswordFile, CAFile string
+	access     accessFlags
 }
 
 func checkLine(p *process) *cobra.Command {
@@ -53,9 +46,7 @@ func checkLine(p *process) *cobra.Command {
 	flags.BoolVar(&command.JSON, "json", false, "print JSON")
 	flags.BoolVar(&command.Live, "live", false, "also try each config against its destination, with its own credentials")
 	flags.DurationVar(&command.Timeout, "timeout", 2*time.Minute, "the `TIME` that --live may take for one connector")
-	flags.StringVar(&command.User, "user", "", "the `NAME` for the cluster's basic auth, whose password is in $"+passwordVariable)
-	flags.StringVar(&command.PasswordFile, "password-file", "", "a `FILE` with that password instead")
-	flags.StringVar(&command.CAFile, "ca-file", "", "a PEM `FILE` of the certificates to trust, in place of the system's")
+	command.access.declare(flags, "", passwordVariable)
 	return line
 }
 
@@ -104,11 +95,11 @@ func (c *checkCommand) worker(p *process) (*check.Worker, error) {
 
 func (c *checkCommand) read(ctx context.Context, p *process, source string) ([]check.Connector, error) {
 	if scheme, _, _ := strings.Cut(strings.ToLower(source), "://"); scheme == "http" || scheme == "https" {
-		cluster, err := c.cluster(p, source)
+		cluster, err := c.access.client(p, source)
 		if err != nil {
 			return nil, err
 		}
-		return cluster.Connectors(ctx)
+		return check.ClusterConnectors(ctx, cluster)
 	}
 	if _, err := os.Stat(source); err != nil && strings.Contains(source, ":") {
 		// It is not quoted, in case it is a URL with a password.
@@ -125,46 +116,4 @@ func (c *checkCommand) read(ctx context.Context, p *process, source string) ([]c
 		}
 	}
 	return []check.Connector{connector}, nil
-}
-
-func (c *checkCommand) cluster(p *process, address string) (*check.Cluster, error) {
-	login, err := c.login(p)
-	if err != nil {
-		return nil, err
-	}
-	var roots *x509.CertPool
-	if c.CAFile != "" {
-		certificates, err := settings.ReadFile(c.CAFile)
-		if err == nil {
-			roots, err = certstore.Roots(certificates, "")
-		}
-		if err != nil {
-			return nil, fmt.Errorf("--ca-file takes certificates in PEM: %w", err)
-		}
-	}
-	return check.NewCluster(address, login, roots)
-}
-
-// login returns nil without --user.
-func (c *checkCommand) login(p *process) (*url.Userinfo, error) {
-	switch {
-	case c.User == "" && c.PasswordFile != "":
-		return nil, errors.New("--password-file needs --user")
-	case c.User == "":
-		return nil, nil //nolint:nilnil // No login is a result.
-	case strings.Contains(c.User, ":"):
-		return nil, errors.New("--user takes only the name; the password goes in $" + passwordVariable + " or --password-file")
-	case c.PasswordFile != "":
-		text, err := settings.ReadFile(c.PasswordFile)
-		if failure, ok := errors.AsType[*fs.PathError](err); ok {
-			err = fmt.Errorf("--password-file: %w", failure.Err) // The path may be the password, given by mistake.
-		}
-		return url.UserPassword(c.User, strings.TrimRight(string(text), "\r\n")), err
-	}
-	for _, variable := range p.environ {
-		if password, found := strings.CutPrefix(variable, passwordVariable+"="); found {
-			return url.UserPassword(c.User, password), nil
-		}
-	}
-	return nil, errors.New("--user needs a password, in $" + passwordVariable + " or --password-file")
 }

@@ -29,6 +29,6 @@ func commandLine(p *process, args []string) *cobra.Command {
 		RunE:             func(*cobra.Command, []string) error { return errors.New("no command was given") },
 	}
 	root.SetArgs(append([]string{}, args...)) // Nil would mean os.Args.
-	root.AddCommand(distributedLine(p), standaloneLine(p), devLine(p), checkLine(p), auditLine(p), healthLine(), versionLine())
+	root.AddCommand(distributedLine(p), standaloneLine(p), devLine(p), checkLine(p), auditLine(p), connectorsLine(p), healthLine(), versionLine())
 	return root
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spf13/cobra"
+
 	"github.com/lockstep/lockstep/internal/keytable"
 )
 
@@ -13,7 +15,11 @@ func TestManualHasEveryCommand(t *testing.T) {
 	var page strings.Builder
 	page.WriteString("# Commands\n\n<!-- Written by `make docs`, from the commands' own help -->\n\n" +
 		"[The worker](worker.md), [Checking connectors](check.md) and [Audit](audit.md) explain these commands.\n")
+	var commands []*cobra.Command
 	for _, command := range commandLine(new(process), nil).Commands() {
+		commands = append(append(commands, command), command.Commands()...)
+	}
+	for _, command := range commands {
 		command.DisableFlagsInUseLine = true
 		usage := command.UseLine() + "\n"
 		if command.HasLocalFlags() {

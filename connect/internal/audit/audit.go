@@ -26,6 +26,7 @@ import (
 	"github.com/lockstep/lockstep/connect/internal/kafka"
 	"github.com/lockstep/lockstep/connect/internal/pipeline"
 	"github.com/lockstep/lockstep/connect/internal/retry"
+	"github.com/lockstep/lockstep/connect/internal/terminal"
 )
 
 // Options are the user's choices.
@@ -49,7 +50,7 @@ type audit struct {
 	*ledger
 	definition *catalog.Definition
 	log        *slog.Logger
-	bar        bar
+	bar        terminal.Progress
 
 	client      *kafka.Client
 	rehearsal   *pipeline.Rehearsal
@@ -74,11 +75,11 @@ func Run(ctx context.Context, d *catalog.Definition, options Options, log *slog.
 	report.Connector, report.Strategy, report.Guarantee = d.Name, d.Strategy.Name, string(d.Promise().Guarantee)
 	a := &audit{
 		Options: options, ledger: newLedger(report, options.IgnoredFields, defaultSortBytes), definition: d,
-		log: d.Secrets.ConcealLog(log), bar: bar{terminal: options.Terminal}, partitionIndex: make(map[kafka.PartitionName]int),
+		log: d.Secrets.ConcealLog(log), bar: terminal.Progress{Terminal: options.Terminal}, partitionIndex: make(map[kafka.PartitionName]int),
 		topicNumbers: make(map[string]int),
 	}
 	defer a.close()
-	defer a.bar.erase()
+	defer a.bar.Erase()
 	a.client = a.newClient(d.Consumer.Client)
 	defer a.client.Close()
 	if err := guard.Run(func() error { return a.run(ctx, plugin) }); err != nil {
@@ -112,12 +113,12 @@ func (a *audit) run(ctx context.Context, plugin connect.Auditable) (err error) {
 			return err
 		}
 	}
-	a.bar.begin("Comparing", a.entered)
-	return a.judge(ctx, a.bar.show)
+	a.bar.Begin("Comparing", a.entered)
+	return a.judge(ctx, a.bar.Show)
 }
 
 func (a *audit) readDestination(ctx context.Context) error {
-	a.bar.begin("Reading the destination", a.entered)
+	a.bar.Begin("Reading the destination", a.entered)
 	for i, p := range a.places {
 		if !p.due {
 			continue
@@ -128,7 +129,7 @@ func (a *audit) readDestination(ctx context.Context) error {
 			a.report.Rows = before
 			return a.auditor.Scan(ctx, p.name, func(row connect.AuditRow) error {
 				a.report.Rows++
-				a.bar.show(a.report.Rows)
+				a.bar.Show(a.report.Rows)
 				if row.Fields == nil && row.Key != "" {
 					a.report.note("Some rows of " + p.name + " do not give their content back, so it was not compared.")
 				}

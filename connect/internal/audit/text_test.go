@@ -52,14 +52,3 @@ func TestJSONHasNoSecretAndNoControlCharacter(t *testing.T) {
 		t.Errorf("got %s, %v", got, err)
 	}
 }
-
-func TestTheBarStaysOnOneLineAndLeavesItBlank(t *testing.T) {
-	var terminal strings.Builder
-	b := bar{terminal: &terminal, step: "Reading the destination", total: 10}
-	b.show(15)
-	b.erase()
-	lines := strings.Split(terminal.String(), "\r")
-	if len(lines) != 3 || !strings.Contains(lines[0], "=] 100% 15") || len(lines[0]) != barColumns || lines[1] != strings.Repeat(" ", barColumns) {
-		t.Errorf("got %q", lines)
-	}
-}

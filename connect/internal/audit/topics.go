@@ -14,7 +14,7 @@ import (
 // survey finds the partitions, and how far the connector has committed each.
 func (a *audit) survey(ctx context.Context) error {
 	d := a.definition
-	a.bar.begin("Reading offsets", 0)
+	a.bar.Begin("Reading offsets", 0)
 	committed, err := a.committed(ctx)
 	if err != nil {
 		return err
@@ -141,7 +141,7 @@ func (a *audit) read(ctx context.Context, step string, ranges []connect.OffsetRa
 	for _, r := range ranges {
 		total += max(r.End-r.Start, 0)
 	}
-	a.bar.begin(step, total)
+	a.bar.Begin(step, total)
 	for _, r := range ranges {
 		next := a.positionOf(connect.Origin{TopicPartition: r.TopicPartition, Offset: r.Start})
 		advanceTo := func(offset int64) (err error) {
@@ -152,7 +152,7 @@ func (a *audit) read(ctx context.Context, step string, ranges []connect.OffsetRa
 			return err
 		}
 		err := a.scan(ctx, a.client, r, func(raw *kafka.Record) error {
-			a.bar.show(done + raw.Offset - r.Start)
+			a.bar.Show(done + raw.Offset - r.Start)
 			return errors.Join(advanceTo(raw.Offset), a.enter(ctx, position{partition: next.partition, offset: raw.Offset}, raw))
 		})
 		if err == nil {
