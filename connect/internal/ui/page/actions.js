@@ -1,67 +1,54 @@
 // How the page changes anything: it may ask first, sends one request at a time, and says how that went.
 
 import { cluster } from "./cluster.js";
+import { ask } from "./dialog.js";
 import { h, mount, redraw } from "./dom.js";
-import { button } from "./widgets.js";
+import { button, progress } from "./widgets.js";
 
 const noticeTime = 5000;
 let notice = null;
-let question = null;
-let pending = false;
+/** How far the change that is under way has come, or null if there is none. */
+let pending = null;
 
-const dialog = document.body.appendChild(document.createElement("dialog"));
-dialog.setAttribute("aria-labelledby", "question");
+mount(document.getElementById("notice"), () => {
+  if (pending?.text) return h("div.card.working", null, progress(pending));
+  return notice && h("div.card", { class: notice.failed && "bad" }, h("span", null, notice.text), button("Dismiss", () => (notice = null)));
+});
 
-mount(dialog, () => question && [
-  h("h2", { id: "question" }, question.title),
-  question.detail,
-  h("div.buttons", null,
-    button("Cancel", () => dialog.close(), { autofocus: true }),
-    button(question.verb, () => dialog.close("yes"), { class: question.harmless ? "primary" : "primary danger" })),
-]);
-
-mount(document.getElementById("notice"), () => notice && h("div.card", { class: notice.failed && "bad" },
-  h("span", null, notice.text), button("Dismiss", () => (notice = null))));
-
-/** Resolves to whether the user agrees to {title, detail, verb, harmless}. */
-export async function ask(asked) {
-  question = asked;
-  redraw();
-  await Promise.resolve(); // The redraw comes first.
-  dialog.returnValue = "";
-  dialog.showModal();
-  await new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
-  return dialog.returnValue === "yes";
-}
-
-/** A failure stays until it is dismissed. */
+/** A failure stays until it is dismissed, and so does the outcome of long work. */
 function tell(told) {
   notice = told;
-  redraw();
-  if (told.failed) return;
+  if (told.failed || pending.text) return;
   setTimeout(() => {
     if (notice === told) notice = null;
     redraw();
   }, noticeTime);
 }
 
-export const busy = () => pending;
+export const busy = () => pending !== null;
 
-/** Sends a change, once the user has agreed to `confirm` if there is one. Resolves to whether it was made. */
+/**
+ * Sends a change, once the user has agreed to `confirm` if there is one. Resolves to whether it was made.
+ * `send` gets a function that shows its progress, as {text, done, total}. `done` is a text, or makes one of what `send` resolves to.
+ */
 export async function act({ confirm, send, done }) {
   if (pending || (confirm && !(await ask(confirm)))) return false;
-  pending = true;
+  pending = {};
   notice = null;
   redraw();
   try {
-    await send();
+    const result = await send((step) => {
+      pending = step;
+      redraw();
+    });
     await cluster.load();
-    tell({ text: done });
+    tell({ text: typeof done === "function" ? done(result) : done });
     return true;
   } catch (error) {
     tell({ text: error.message, failed: true });
     return false;
   } finally {
-    pending = false;
+    pending = null;
+    redraw();
   }
 }

@@ -33,8 +33,8 @@ function refusal({ status, statusText }, text) {
   }
 }
 
-async function call(method, path, body) {
-  const { text } = await send(method, path, body);
+export async function call(method, path, body, signal) {
+  const { text } = await send(method, path, body, signal);
   return text ? parseExact(text) : null;
 }
 
@@ -49,7 +49,7 @@ function warningsOf(headers) {
   });
 }
 
-const connector = (name) => `connectors/${encodeURIComponent(name)}`;
+export const connector = (name) => `connectors/${encodeURIComponent(name)}`;
 const pollTimeout = 20_000;
 
 export async function overview() {

@@ -6,6 +6,7 @@ import { configTab } from "./config.js";
 import { deadLettersTab } from "./dead-letters.js";
 import { h } from "./dom.js";
 import { offsetsTab } from "./offsets.js";
+import { operations } from "./operations.js";
 import { connectorHref } from "./routes.js";
 import { tasksTab } from "./tasks.js";
 import { editors } from "./unsaved.js";
@@ -34,10 +35,12 @@ export function connectorView({ name, tab }) {
   };
 }
 
-function controls({ name, state }) {
+function controls(connector) {
+  const { name, state } = connector;
   const control = (label, send, done, off) => button(label, () => act({ send: () => send(name), done: `${done} ${name}.` }), { off: off || busy() });
   const stopped = state === "STOPPED";
   return h("div.buttons", null,
+    operations.filter(({ offered }) => offered(connector)).map(({ label, start }) => button(label, () => start(connector), { key: label, off: busy() })),
     stopped || state === "PAUSED" ? control("Resume", api.resume, "Resuming") : control("Pause", api.pause, "Pausing"),
     control("Stop", api.stop, "Stopping", stopped),
     control("Restart", api.restart, "Restarting", stopped),

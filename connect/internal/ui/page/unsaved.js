@@ -1,6 +1,6 @@
 // Editors outlast a visit to another view, so that no click loses what was typed. They are kept in memory only.
 
-import { ask } from "./actions.js";
+import { ask } from "./dialog.js";
 import { redraw } from "./dom.js";
 
 /** By connector. The one for a new connector is under null. */

@@ -63,6 +63,12 @@ export function loaded(resource, draw) {
 
 export const loading = () => h("p.empty.loading", { role: "status" }, "Loading…");
 
+/** How far some work has come. Without a total, the bar only shows that it goes on. */
+export function progress({ text, done, total }) {
+  return h("div.progress", { role: "status" }, h("span", null, text),
+    total > 0 ? h("progress", { key: "known", max: total, value: done }) : h("progress", { key: "unknown" }));
+}
+
 /** Shows a long list a part at a time, which keeps each redraw short. */
 export class Pager {
   #step;
