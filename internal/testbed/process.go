@@ -27,6 +27,8 @@ type Process struct {
 	env     []string            // added to our own
 	user    *syscall.Credential // nil for our own
 	ready   func(context.Context) error
+	// container, if set, replaces workDir, env and user.
+	container *Container
 
 	cmd     *exec.Cmd
 	exited  chan struct{} // closed once cmd is reaped
@@ -74,6 +76,9 @@ func (p *Process) launch() error {
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: p.user}
 	dieWithParent(cmd.SysProcAttr)
+	if p.container != nil {
+		p.container.confine(cmd)
+	}
 
 	started, exited := make(chan error), make(chan struct{})
 	go func() {

@@ -47,6 +47,9 @@ func install(ctx context.Context) error {
 	if _, err := testbed.InstallFormatLibraries(ctx); err != nil {
 		return err
 	}
+	if _, err := testbed.InstallKubernetes(ctx); err != nil {
+		return err
+	}
 	if _, err := testbed.InstallClients(ctx); err != nil {
 		return err
 	}
