@@ -28,6 +28,12 @@ func commandLine(p *process, args []string) *cobra.Command {
 		PersistentPreRun: func(c *cobra.Command, _ []string) { c.SilenceUsage = c.HasParent() },
 		RunE:             func(*cobra.Command, []string) error { return errors.New("no command was given") },
 	}
+	if len(args) == 1 {
+		if standIn, isScript := strimziArgs(args[0]); isScript {
+			args = standIn
+		}
+	}
+	root.AddCommand(strimziLine(p))
 	root.SetArgs(append([]string{}, args...)) // Nil would mean os.Args.
 	root.AddCommand(distributedLine(p), standaloneLine(p), devLine(p), checkLine(p), auditLine(p), connectorsLine(p), healthLine(), versionLine())
 	return root

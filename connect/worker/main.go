@@ -30,7 +30,11 @@ func Main(plugins ...connect.Plugin) {
 	if err == nil {
 		slog.SetDefault(log)
 		tuneMemory(log)
-		err = Run(ctx, os.Args[1:], log, plugins...)
+		args, linked := strimziArgs(os.Args[0])
+		if !linked {
+			args = os.Args[1:]
+		}
+		err = Run(ctx, args, log, plugins...)
 	}
 	if err != nil {
 		// It may quote a record, or a server's reply.

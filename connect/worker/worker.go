@@ -29,6 +29,8 @@ type worker struct {
 	rest *settings.REST
 	// nodeLog is the log before a node has put its levels on it.
 	nodeLog *slog.Logger
+	// levelsPath names a [levelsFile], or is empty.
+	levelsPath string
 	// api is that of the current node.
 	api atomic.Pointer[http.Handler]
 }
@@ -98,6 +100,11 @@ func (w *worker) runNodes(ctx context.Context) error {
 
 func (w *worker) runNode(ctx context.Context, node *cluster.Node) error {
 	group, ctx := errgroup.WithContext(ctx)
+	if w.levelsPath != "" {
+		levels := &levelsFile{path: w.levelsPath, node: node}
+		levels.apply()
+		group.Go(func() error { return levels.follow(ctx) })
+	}
 	group.Go(func() error { return node.Run(ctx) })
 	select {
 	case <-node.Ready():

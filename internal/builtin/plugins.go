@@ -10,6 +10,7 @@ import (
 	"github.com/lockstep/lockstep/plugins/file"
 	"github.com/lockstep/lockstep/plugins/opensearch"
 	"github.com/lockstep/lockstep/plugins/provider"
+	"github.com/lockstep/lockstep/plugins/provider/kubernetes"
 	"github.com/lockstep/lockstep/plugins/pubsub"
 	"github.com/lockstep/lockstep/plugins/spanner"
 	"github.com/lockstep/lockstep/plugins/transform"
@@ -26,5 +27,6 @@ func Plugins() []connect.Plugin {
 		converter.Plugins(),
 		transform.Plugins(),
 		provider.Plugins(),
+		kubernetes.Plugins(),
 	)
 }

@@ -43,3 +43,31 @@ func TestALogOfWarningsStaysOne(t *testing.T) {
 		t.Error("the named logger has another level")
 	}
 }
+
+func TestLog4jPropertiesReplaceAllLevels(t *testing.T) {
+	levels := NewLevels(slog.Default())
+	check := func(want map[string]slog.Level) {
+		t.Helper()
+		for name, level := range want {
+			if got := levels.threshold(name); got != level {
+				t.Errorf("%s is at %v, want %v", name, got, level)
+			}
+		}
+	}
+	err := levels.Configure(map[string]string{
+		"rootLogger.level": "warn", "appender.console.name": "STDOUT",
+		"logger.z.name": "org.apache", "logger.z.level": "ERROR",
+		"logger.a.name": "org.apache.kafka.connect.file", "logger.a": "DEBUG, STDOUT",
+		"logger.bad.name": "io.debezium", "logger.bad.level": "${env:LEVEL}",
+		"logger.unset.name": "com.example",
+	})
+	if err == nil || err.Error() != "${env:LEVEL} for io.debezium: invalid log level" {
+		t.Errorf("got %v", err)
+	}
+	check(map[string]slog.Level{Runtime: slog.LevelError, "org.apache.kafka.connect.file.Sink": slog.LevelDebug, "io.debezium": slog.LevelWarn})
+
+	if err := levels.Configure(map[string]string{"rootLogger": "INFO, STDOUT"}); err != nil {
+		t.Error(err)
+	}
+	check(map[string]slog.Level{Runtime: slog.LevelInfo, "org.apache.kafka.connect.file.Sink": slog.LevelInfo})
+}

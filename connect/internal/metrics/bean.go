@@ -12,13 +12,15 @@ type Names string
 const (
 	// strimzi's rules grew from the exporter's own example, and give its numbers the same names.
 	strimzi Names = "strimzi"
+	// reporter is Strimzi's metrics reporter, which names all that it finds by one rule.
+	reporter Names = "strimzi-reporter"
 	// confluent's keep an MBean's whole type in the name.
 	confluent Names = "confluent"
 )
 
 // Define implements [connect.Configurable].
 func (n *Names) Define(def *connect.ConfigDef) {
-	connect.Enum(def, n, "metrics.names", "Whose JMX exporter rules name Connect's metrics.", strimzi, confluent).Default(string(strimzi))
+	connect.Enum(def, n, "metrics.names", "Whose rules name Connect's metrics.", strimzi, reporter, confluent).Default(string(strimzi))
 	def.NoEffect(connect.ConfigList, "metric.reporters", "there is no JMX; metrics are at /metrics.")
 }
 
@@ -35,7 +37,7 @@ func (s *scrape) bean(kind string, l labels) bean {
 	switch {
 	case s.names == strimzi:
 		kind = strings.TrimPrefix(kind, "connect-")
-	case kind == "connect-worker" && len(l.names) == 0:
+	case s.names == confluent && kind == "connect-worker" && len(l.names) == 0:
 		b.labels = l.with("connector", "aggregate")
 		fallthrough
 	default:
@@ -54,8 +56,12 @@ func (b bean) count(attribute string, value int64) { b.number(attribute, float64
 // text makes the value a label of the number 1.
 func (b bean) text(attribute, value string) {
 	name := b.prefix
-	if b.scrape.names == strimzi {
+	switch b.scrape.names {
+	case strimzi:
 		name += "_" + snake(attribute)
+	case reporter:
+		name += "_" + snake(attribute) + "_info"
+	case confluent:
 	}
 	b.send(name, b.help, b.with(snake(attribute), value), 1)
 }

@@ -33,13 +33,15 @@ func protectPage(s *settings.REST, page http.Handler) http.Handler {
 func requirePage(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		site := r.Header.Get("Sec-Fetch-Site") // Sent only over HTTPS and loopback.
-		if r.Header.Get("X-Requested-With") != "Lockstep" || site != "" && site != "same-origin" {
+		if !fromPage(r) || site != "" && site != "same-origin" {
 			refusing(http.StatusForbidden)(w, r)
 			return
 		}
 		next.ServeHTTP(w, r)
 	})
 }
+
+func fromPage(r *http.Request) bool { return r.Header.Get("X-Requested-With") == "Lockstep" }
 
 func addHeaders(rules []settings.HeaderRule, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

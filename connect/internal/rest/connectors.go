@@ -128,6 +128,9 @@ func (a *api) getConnector(r *http.Request) (reply, error) {
 
 func (a *api) getConfig(r *http.Request) (reply, error) {
 	c, err := a.node.Connector(nameParam(r))
+	if a.settings.PlainConfigs && !fromPage(r) {
+		return reply{status: http.StatusOK, body: c.Config}, err
+	}
 	return reply{status: http.StatusOK, body: a.shown(c.Config)}, err
 }
 

@@ -30,8 +30,8 @@ const (
 
 // Listeners is the API's bound ports.
 type Listeners struct {
-	settings    *settings.REST
-	main, admin []net.Listener
+	settings             *settings.REST
+	main, admin, metrics []net.Listener
 }
 
 // Listen binds every listener. Either Serve or Close frees them.
@@ -40,6 +40,9 @@ func Listen(ctx context.Context, s *settings.REST) (*Listeners, error) {
 	var err error
 	if l.main, err = bind(ctx, s.Listeners, &s.TLS); err == nil {
 		l.admin, err = bind(ctx, s.AdminListeners, &s.AdminTLS)
+	}
+	if err == nil {
+		l.metrics, err = bind(ctx, s.MetricsListeners, nil)
 	}
 	if err != nil {
 		l.Close()
@@ -67,7 +70,7 @@ func bind(ctx context.Context, wanted []settings.Listener, security *settings.Se
 
 // Close frees the ports.
 func (l *Listeners) Close() {
-	for _, listener := range slices.Concat(l.admin, l.main) {
+	for _, listener := range slices.Concat(l.metrics, l.admin, l.main) {
 		_ = listener.Close()
 	}
 }
@@ -123,6 +126,11 @@ func (l *Listeners) Serve(ctx context.Context, routes http.Handler, log *slog.Lo
 			}
 			return nil
 		})
+	}
+	if len(l.metrics) > 0 {
+		scrapes := http.NewServeMux()
+		scrapes.Handle("GET /metrics", routes)
+		start(l.metrics, scrapes)
 	}
 	if l.settings.SeparateAdmin {
 		start(l.admin, protect(l.settings, onlyRoutes(adminRoutes, routes)))

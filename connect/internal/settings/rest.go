@@ -16,6 +16,8 @@ import (
 	"github.com/lockstep/lockstep/connect/ssl"
 )
 
+const keyMetricsListeners = "metrics.listeners"
+
 // REST says where the worker listens, and whom it lets in.
 type REST struct {
 	Listeners []Listener
@@ -33,7 +35,13 @@ type REST struct {
 	// AllowedHosts are the worker's names besides those that it knows. See [REST.AnswersTo].
 	AllowedHosts []string
 
-	MetricNames metrics.Names
+	// PlainConfigs leaves the passwords in a connector's config for a tool that asks for that alone. Strimzi's
+	// operator takes a masked one for a change, and then passes over restarts and offsets.
+	PlainConfigs bool
+
+	// MetricsListeners serve the metrics alone, to anyone.
+	MetricsListeners []Listener
+	MetricNames      metrics.Names
 	// Profiles says whether Go's are served.
 	Profiles bool
 
@@ -53,7 +61,7 @@ type Listener struct {
 func (l Listener) Secure() bool { return l.Scheme == "https" }
 
 func (r *REST) define(def *connect.ConfigDef) {
-	var listeners, admin []string
+	var listeners, admin, scraped []string
 	var host string
 	var port int
 	def.String(&host, "rest.host.name", "The address to listen on, if listeners is not set.")
@@ -72,6 +80,12 @@ func (r *REST) define(def *connect.ConfigDef) {
 	def.Int(&r.advertisedPort, "rest.advertised.port", "The port at which they reach it. Host and port are the worker's ID, which no other live worker may have.").Between(0, 65535)
 	connect.Enum(def, &r.advertisedScheme, "rest.advertised.listener", "The scheme by which they reach it. By default it is http, if a listener has that.", "http", "https")
 
+	def.List(&scraped, keyMetricsListeners, "Further http URLs, at which to serve /metrics alone and without a password.").Check(func() (err error) {
+		if r.MetricsListeners, err = parseListeners(scraped); slices.ContainsFunc(r.MetricsListeners, Listener.Secure) {
+			return errors.New("these cannot be https; the main listeners serve /metrics too")
+		}
+		return err
+	})
 	r.MetricNames.Define(def)
 	def.Bool(&r.Profiles, "admin.pprof.enable", "Serve Go's profiles under /admin/pprof/.").Default("false")
 
