@@ -195,7 +195,7 @@ services:
     profiles: [metrics]
     image: prom/prometheus:v3.14.0
     ports: ["127.0.0.1:9090:9090"]
-    volumes: ["./deploy/prometheus/prometheus.yml:/etc/prometheus/prometheus.yml:ro"]
+    volumes: ["./deploy/prometheus:/etc/prometheus:ro"]
 
   grafana:
     profiles: [metrics]

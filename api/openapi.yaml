@@ -940,6 +940,7 @@ components:
               trace: {type: string}
               guarantee: {type: string, enum: [at_least_once, exactly_once], description: "Left out, like strategy, until the connector has started."}
               strategy: {type: string}
+              lag: {type: integer, format: int64, description: "A sink's backlog while none of its tasks has partitions, as when they have failed or it is stopped."}
               tasks:
                 type: array
                 items:

@@ -45,6 +45,7 @@ type Activity struct {
 
 	Counters map[string]int64
 	meter.Figures
+	// Lag is that of a task's partitions. A connector has that of all, while none of its tasks holds any.
 	Lag map[kafka.PartitionName]int64
 
 	// Stalled says since when and why it cannot progress. Either may be nil.
@@ -53,6 +54,9 @@ type Activity struct {
 	// NextRestart is zero unless one is planned.
 	NextRestart time.Time
 }
+
+// Halted reports whether it has failed, and is not restarted until a person acts.
+func (a *Activity) Halted() bool { return a.State == store.StateFailed && a.NextRestart.IsZero() }
 
 // Activities returns those of all connectors and tasks on this worker.
 func (n *Node) Activities(ctx context.Context) []Activity {
@@ -64,6 +68,14 @@ func (n *Node) Activities(ctx context.Context) []Activity {
 		measuring.Go(func() {
 			for i := first; i < len(slots); i += lagMeasures {
 				n.measure(ctx, slots[i], &activities[i])
+			}
+		})
+		// Apart from the rest, since each needs a connection of its own.
+		measuring.Go(func() {
+			for i := first; i < len(slots); i += lagMeasures {
+				if !slots[i].unit.IsTask {
+					activities[i].Lag = n.backlogOf(ctx, slots[i])
+				}
 			}
 		})
 	}

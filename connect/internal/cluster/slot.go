@@ -18,6 +18,7 @@ type slot struct {
 	counters task.Counters
 	meter    meter.Task
 	watch    watch.Watch
+	backlog  backlog
 	// restarts counts those that nobody asked for.
 	restarts atomic.Int64
 	// staleTasks is the last revision of a connector's tasks that a restart has asked to replace.

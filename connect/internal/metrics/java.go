@@ -126,11 +126,7 @@ func (b bean) sink(a *cluster.Activity) {
 	b.sizes("sink-record-active-count", a.Of[meter.Active])
 	b.times("put-batch", a.Of[meter.CallTime])
 
-	var worst int64
-	for _, lag := range a.Lag {
-		worst = max(worst, lag)
-	}
-	b.count("sink-record-lag-max", worst)
+	b.worstLag(a)
 	b.count("partition-count", int64(len(a.Lag)))
 
 	done, failed := a.Of[meter.CommitTime], a.Of[meter.FailedCommits]
@@ -138,6 +134,14 @@ func (b bean) sink(a *cluster.Activity) {
 	b.count("offset-commit-completion-total", done.Count)
 	b.number("offset-commit-completion-rate", done.CountRate)
 	b.flow("offset-commit-skip", failed)
+}
+
+func (b bean) worstLag(a *cluster.Activity) {
+	var worst int64
+	for _, lag := range a.Lag {
+		worst = max(worst, lag)
+	}
+	b.count("sink-record-lag-max", worst)
 }
 
 func (b bean) source(a *cluster.Activity) {

@@ -56,6 +56,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		// As in Java, the connector's worker counts its tasks, wherever those run.
 		status, _ := c.node.Status(a.Connector)
 		s.connector(a, status)
+		s.ownConnector(a)
 	}
 }
 

@@ -42,6 +42,7 @@ type connectorOverview struct {
 	Trace     string            `json:"trace,omitempty"`
 	Guarantee connect.Guarantee `json:"guarantee,omitempty"`
 	Strategy  string            `json:"strategy,omitempty"`
+	Lag       *int64            `json:"lag,omitempty"`
 	Tasks     []taskOverview    `json:"tasks"`
 }
 
@@ -107,7 +108,10 @@ func (c *connectorOverview) add(unit cluster.UnitStatus, own *cluster.Activity) 
 		return
 	}
 	c.State, c.WorkerID, c.Trace = unit.State, unit.WorkerID, unit.Trace
-	if own != nil && own.Description != nil {
+	if own == nil {
+		return
+	}
+	if c.Lag = totalLag(own); own.Description != nil {
 		c.Guarantee, c.Strategy = own.Strategy.Guarantee, own.Strategy.Name
 	}
 }
@@ -116,14 +120,18 @@ func activityOf(own *cluster.Activity) *activity {
 	if own == nil {
 		return nil
 	}
-	shown := &activity{own.Counters, nil, own.Stalled, own.LastError, own.Restarts, own.NextRestart}
-	if len(own.Lag) > 0 {
-		shown.Lag = new(int64)
-		for _, lag := range own.Lag {
-			*shown.Lag += lag
-		}
+	return &activity{own.Counters, totalLag(own), own.Stalled, own.LastError, own.Restarts, own.NextRestart}
+}
+
+func totalLag(own *cluster.Activity) *int64 {
+	if len(own.Lag) == 0 {
+		return nil
 	}
-	return shown
+	var total int64
+	for _, lag := range own.Lag {
+		total += lag
+	}
+	return &total
 }
 
 // workers leaves out those that have let go of their units: they may be gone, and their addresses someone else's.
@@ -199,7 +207,7 @@ func (a *api) askPeer(ctx context.Context, id string) (o overview, _ error) {
 // learn takes from a worker's view what concerns the units that it runs.
 func (c *connectorOverview) learn(worker string, theirs connectorOverview) {
 	if c.WorkerID == worker {
-		c.Guarantee, c.Strategy = theirs.Guarantee, theirs.Strategy
+		c.Guarantee, c.Strategy, c.Lag = theirs.Guarantee, theirs.Strategy, theirs.Lag
 	}
 	activities := make(map[int]*activity, len(theirs.Tasks))
 	for _, t := range theirs.Tasks {

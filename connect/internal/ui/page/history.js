@@ -41,7 +41,8 @@ export class History {
         readings.set(task.id, read(last?.readings.get(task.id), task, time));
         Object.assign(task, { rate: readings.get(task.id).rate, lag: task.activity?.lag });
       }
-      Object.assign(connector, totalOf(connector.tasks, last?.samples ?? [], time));
+      // A connector has a lag of its own only while its tasks have none.
+      Object.assign(connector, totalOf([...connector.tasks, { lag: connector.lag }], last?.samples ?? [], time));
       this.#connectors.set(connector.name, { readings, samples: connector.samples });
     }
     const total = totalOf(connectors, this.#total, time);
