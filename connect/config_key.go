@@ -37,6 +37,8 @@ type ConfigKey struct {
 	least, most int64
 	noEffect    bool
 	given       *bool
+	overruled   func() bool
+	overruledBy string
 }
 
 // Default sets the text that is parsed when the key is absent.
@@ -68,6 +70,13 @@ func (k *ConfigKey) OnlyFor(strategies ...Strategy) *ConfigKey {
 	for _, s := range strategies {
 		k.info.Strategies = append(k.info.Strategies, s.Name)
 	}
+	return k
+}
+
+// NoEffectIf has validation report a given key as having no effect, for that reason, if
+// overruled returns true. Like a [ConfigKey.Check], it is called after all keys are parsed.
+func (k *ConfigKey) NoEffectIf(overruled func() bool, why string) *ConfigKey {
+	k.overruled, k.overruledBy = overruled, why
 	return k
 }
 

@@ -44,6 +44,9 @@ func Configure(c Configurable, props map[string]string, files FileAccess) Settin
 		settings[i] = key.apply(props)
 	}
 	for i, key := range def.keys {
+		if _, given := props[key.info.Name]; given && key.overruled != nil && key.overruled() {
+			settings[i].NoEffect, settings[i].Key.Doc = true, "No effect: "+key.overruledBy
+		}
 		for _, rule := range key.checks {
 			if settings[i].Err == nil {
 				settings[i].fault(rule())

@@ -125,3 +125,23 @@ func TestURLsShowNoSecret(t *testing.T) {
 		}
 	}
 }
+
+func TestAKeyThatAnotherOverrules(t *testing.T) {
+	var older, newer string
+	keys := definition(func(def *connect.ConfigDef) {
+		def.String(&older, "older", "Does something.").NoEffectIf(func() bool { return newer != "" }, "newer is set.")
+		def.String(&newer, "newer", "Does the same.")
+	})
+	for _, c := range []struct {
+		props map[string]string
+		want  string
+	}{
+		{map[string]string{"older": "a"}, "false Does something."},
+		{map[string]string{"newer": "b"}, "false Does something."},
+		{map[string]string{"older": "a", "newer": "b"}, "true No effect: newer is set."},
+	} {
+		if s := connect.Configure(keys, c.props, connect.FileAccess{})[0]; fmt.Sprint(s.NoEffect, " ", s.Key.Doc) != c.want {
+			t.Errorf("%v: got %+v, want %s", c.props, s, c.want)
+		}
+	}
+}
