@@ -66,15 +66,37 @@ func (r *Regexp) Rewriter(replacement string) (func(string) (string, error), err
 		if groups == nil {
 			return s, err
 		}
-		out := []byte(s[:groups[0]])
-		for _, p := range pieces {
-			out = append(out, p.text...)
-			if start := groups[2*p.group]; p.text == "" && start >= 0 {
-				out = append(out, s[start:groups[2*p.group+1]]...)
-			}
-		}
-		return string(out) + s[groups[1]:], nil
+		return string(appendReplacement([]byte(s[:groups[0]]), pieces, s, groups)) + s[groups[1]:], nil
 	}, nil
+}
+
+// Replacer returns a function that does what Matcher.replaceAll does. It is otherwise like
+// [Regexp.Rewriter], but always backtracks: Go's engine passes over an empty match after another match.
+func (r *Regexp) Replacer(replacement string) (func(string) (string, error), error) {
+	pieces, err := r.parseReplacement(replacement)
+	if err != nil {
+		return nil, err
+	}
+	return func(s string) (string, error) {
+		var out []byte
+		done := 0
+		match, err := r.first.backtracking.FindStringMatch(s)
+		for ; match != nil; match, err = r.first.backtracking.FindNextMatch(match) {
+			groups := boundsOf(match)
+			out, done = appendReplacement(append(out, s[done:groups[0]]...), pieces, s, groups), groups[1]
+		}
+		return string(out) + s[done:], err
+	}, nil
+}
+
+func appendReplacement(dst []byte, pieces []replacementPiece, s string, groups []int) []byte {
+	for _, p := range pieces {
+		dst = append(dst, p.text...)
+		if start := groups[2*p.group]; p.text == "" && start >= 0 {
+			dst = append(dst, s[start:groups[2*p.group+1]]...)
+		}
+	}
+	return dst
 }
 
 // replacementPiece is literal text, or a group if it has none.
@@ -143,7 +165,10 @@ func (m matcher) find(s string) ([]int, error) {
 	if match == nil {
 		return nil, err
 	}
-	var bounds []int
+	return boundsOf(match), nil
+}
+
+func boundsOf(match *regexp2.Match) (bounds []int) {
 	for _, group := range match.Groups() {
 		start, length := -1, 0
 		if len(group.Captures) > 0 {
@@ -151,7 +176,7 @@ func (m matcher) find(s string) ([]int, error) {
 		}
 		bounds = append(bounds, start, start+length)
 	}
-	return bounds, nil
+	return bounds
 }
 
 // reason is an error in Java's own words, capitals included.

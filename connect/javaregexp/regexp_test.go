@@ -149,3 +149,22 @@ func FuzzCompileRegexp(f *testing.F) {
 		}
 	})
 }
+
+func TestReplacerReplacesEveryMatch(t *testing.T) {
+	for _, c := range []struct{ pattern, replacement, text, want string }{
+		{`(.+)-v\d`, "$1", "é-v1", "é"},
+		{`.*`, "t", "orders", "tt"},
+		{`^.*`, "t", "orders", "t"},
+		{`(.*)`, "$1_x", "é", "é_x_x"},
+		{`a|ab`, "x", "abéa", "xbéx"},
+		{`z`, "x", "ab", "ab"},
+	} {
+		replace, err := compile(t, c.pattern).Replacer(c.replacement)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := replace(c.text); got != c.want || err != nil {
+			t.Errorf("%s on %s: got %q, %v; want %q", c.pattern, c.text, got, err, c.want)
+		}
+	}
+}
