@@ -3,6 +3,7 @@ package bigquery
 import (
 	"errors"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/lockstep/lockstep/connect"
@@ -29,8 +30,11 @@ const (
 )
 
 type config struct {
-	project, dataset string
-	credentials      credentialsConfig
+	project string
+	// dataset is empty if the keys of 1.x choose one for each topic.
+	dataset     string
+	v1          v1Config
+	credentials credentialsConfig
 	// An endpoint is nil for Google's own.
 	restEndpoint, storageEndpoint, gcsEndpoint *url.URL
 
@@ -46,8 +50,10 @@ type config struct {
 	originalCoordinates   bool
 	trackAttempts         bool
 
-	createTables    bool
-	evolution       row.Evolution
+	createTables bool
+	evolution    row.Evolution
+	// choseEvolution says which of those keys are set, to either value.
+	choseEvolution  row.Evolution
 	decorator       bool
 	messageTime     bool
 	partitionColumn string
@@ -92,6 +98,7 @@ func (c *config) Define(def *connect.ConfigDef) {
 	c.defineUpsert(def)
 	c.defineMerge(def)
 	c.defineLoad(def)
+	c.defineV1(def)
 	defineWithoutEffect(def)
 }
 
@@ -116,7 +123,12 @@ func notEmpty(text string) error { return forbid(text == "", "it must not be emp
 func (c *config) defineConnection(def *connect.ConfigDef) {
 	def.Group("Connection")
 	checked(def, &c.project, "project", "The project that holds the tables.", checkProject).Required()
-	checked(def, &c.dataset, "defaultDataset", "The dataset that holds the tables. It must exist.", checkDataset).Required()
+	def.Func(connect.ConfigString, "defaultDataset", "The dataset that holds the tables, which must exist. Only a config with datasets may leave it out.",
+		func(text string) error {
+			c.dataset = strings.TrimPrefix(text, ".*=") // Aiven's instructions have it in the form of datasets.
+			return checkDataset(c.dataset)
+		}).Importance(connect.ImportanceHigh).
+		Check(func() error { return forbid(c.dataset == "" && !c.isV1(), "it must be set, unless datasets is") })
 	def.Embed("", &c.credentials)
 	c.defineEndpoint(def, &c.restEndpoint, "bigQueryEndpoint", "BigQuery's REST API")
 	c.defineEndpoint(def, &c.storageEndpoint, "bigQueryStorageEndpoint", "the Storage Write API")
@@ -160,7 +172,8 @@ func (c *config) defineColumns(def *connect.ConfigDef) {
 				"it must be set when upsertEnabled or deleteEnabled is true")
 		})
 	checked(def, &c.kafkaDataColumn, "kafkaDataFieldName",
-		"The column for the record's topic, partition and offset, and the time of its writing. Unset, there is none.", notEmpty)
+		"The column for the record's topic, partition and offset, and the time of its writing. Unset, there is none.", notEmpty).
+		Given(&c.v1.namedKafkaData)
 	def.Bool(&c.originalCoordinates, "preserveKafkaTopicPartitionOffset",
 		"Whether the Kafka data column has the topic and partition from before any transform.").Default("false")
 	def.Bool(&c.trackAttempts, "trackPutAttempts", "Whether the Kafka data column has a putAttemptId, which is new for each write.").
@@ -173,12 +186,12 @@ func (c *config) defineTables(def *connect.ConfigDef) {
 	def.Bool(&c.createTables, "autoCreateTables", "Whether to create a table that is missing.").
 		Default("true").Importance(connect.ImportanceHigh)
 	def.Bool(&c.evolution.Add, "allowNewBigQueryFields", "Whether to add columns for new fields.").
-		Default("false").Importance(connect.ImportanceMedium)
+		Default("false").Given(&c.choseEvolution.Add).Importance(connect.ImportanceMedium)
 	def.Bool(&c.evolution.Relax, "allowBigQueryRequiredFieldRelaxation", "Whether REQUIRED columns may become NULLABLE.").
-		Default("false").Importance(connect.ImportanceMedium)
+		Default("false").Given(&c.choseEvolution.Relax).Importance(connect.ImportanceMedium)
 	def.Bool(&c.evolution.Union, "allowSchemaUnionization",
 		"Whether a record may change a table even though its schema lacks some of the table's columns.").
-		Default("false").Importance(connect.ImportanceMedium)
+		Default("false").Given(&c.choseEvolution.Union).Importance(connect.ImportanceMedium)
 	def.Bool(&c.rows.IgnoreUnknown, "ignoreUnknownFields", "Whether to drop the fields for which the table has no column.").
 		Default("false")
 }

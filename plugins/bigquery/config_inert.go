@@ -21,18 +21,11 @@ func defineWithoutEffect(def *connect.ConfigDef) {
 	def.NoEffect(connect.ConfigBoolean, "GCSBQTask", "each task loads its own objects.")
 
 	const obsolete = "current Java connectors ignore it too. "
-	def.NoEffect(connect.ConfigList, "datasets", obsolete+"Use defaultDataset.")
-	def.NoEffect(connect.ConfigList, "topicsToTables", obsolete+"Use topic2TableMap or RegexRouter.")
-	def.NoEffect(connect.ConfigBoolean, "autoUpdateSchemas", obsolete+"Use allowNewBigQueryFields.")
-	def.NoEffect(connect.ConfigBoolean, "includeKafkaData", obsolete+"Use kafkaDataFieldName.")
 	def.NoEffect(connect.ConfigString, "schemaRegistryLocation", obsolete+"Schemas come from the converter.")
 	def.NoEffect(connect.ConfigLong, "bufferSize", obsolete+"The worker bounds its buffers.")
 	def.NoEffect(connect.ConfigInt, "maxWriteSize", obsolete+"Requests are cut to the service's limits.")
 	def.NoEffect(connect.ConfigLong, "tableWriteWait", obsolete+"Writes wait only when the service asks.")
-
-	def.Group("Not supported")
-	def.Unsupported(connect.ConfigClass, "schemaRetriever", "Java classes cannot be loaded; each record's own schema is used.").
-		Default("com.wepay.kafka.connect.bigquery.retrieve.IdentitySchemaRetriever")
+	def.NoEffect(connect.ConfigClass, "batchWriter", obsolete+"Requests are cut to the service's limits.")
 }
 
 // warnings lists the settings that other settings override. The Java connectors accept

@@ -91,8 +91,9 @@ func (p *probe) tryREST(ctx context.Context) (err error) {
 			return fmt.Errorf("get an access token: %w. Check keyfile, and the way to its token_uri", err)
 		}
 	}
+	dataset, _ := p.config.firstDataset()
 	// The client library would repeat a request that gets nowhere, until the time is up.
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, p.clients.restURL+"/bigquery/v2/projects/"+p.config.project+"/datasets/"+p.config.dataset, nil)
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, p.clients.restURL+"/bigquery/v2/projects/"+p.config.project+"/datasets/"+dataset, nil)
 	if err != nil {
 		return err
 	}
@@ -112,7 +113,8 @@ func (p *probe) tryREST(ctx context.Context) (err error) {
 
 // tryStorageWrite asks about a table that does not exist yet.
 func (p *probe) tryStorageWrite(ctx context.Context) error {
-	stream := p.scratchIn(p.config.dataset).path() + "/streams/_default"
+	dataset, _ := p.config.firstDataset()
+	stream := p.scratchIn(dataset).path() + "/streams/_default"
 	err := p.clients.callStorage(ctx, "name", stream, func(ctx context.Context) error {
 		_, err := p.clients.storage.GetWriteStream(ctx, &storagepb.GetWriteStreamRequest{Name: stream})
 		return err
@@ -166,9 +168,10 @@ func (p *probe) tryDataset(name, key string) bool {
 
 // tryTables returns the datasets that the topics go to, except for those that are missing.
 func (p *probe) tryTables() (datasets []string) {
-	if len(p.env.Routes) == 0 && p.tryDataset(p.config.dataset, "defaultDataset") {
-		p.creates[p.config.dataset] = p.holdsIntermediates(p.config.dataset)
-		return []string{p.config.dataset}
+	first, key := p.config.firstDataset()
+	if len(p.env.Routes) == 0 && p.tryDataset(first, key) {
+		p.creates[first] = p.holdsIntermediates(first)
+		return []string{first}
 	}
 	router, owners := newRouter(p.config), make(map[tableID]string)
 	for _, route := range p.env.Routes {
@@ -181,7 +184,7 @@ func (p *probe) tryTables() (datasets []string) {
 			p.env.Try(fmt.Sprintf("Table %v has one topic", id), func(context.Context) error {
 				return fmt.Errorf("topics %s and %s both go there. %s", owner, route.Topic, ownTables)
 			})
-		case !taken && p.tryDataset(id.Dataset, "defaultDataset"):
+		case !taken && p.tryDataset(id.Dataset, key):
 			if owners[id] = route.Topic; !slices.Contains(datasets, id.Dataset) {
 				datasets, p.creates[id.Dataset] = append(datasets, id.Dataset), p.holdsIntermediates(id.Dataset)
 			}

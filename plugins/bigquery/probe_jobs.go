@@ -43,10 +43,11 @@ func (p *probe) run(ctx context.Context, spec job.Spec, dataset, name string) er
 
 func (p *probe) tryJobs(ctx context.Context) error {
 	nothing := job.Query(sqlgen.Nothing())
-	if err := p.run(ctx, nothing, p.config.dataset, "once"); err != nil {
+	dataset, _ := p.config.firstDataset()
+	if err := p.run(ctx, nothing, dataset, "once"); err != nil {
 		return needs(err, mayRunJobs)
 	}
-	switch _, err := p.submit(ctx, nothing, p.config.dataset, "once"); {
+	switch _, err := p.submit(ctx, nothing, dataset, "once"); {
 	case err == nil:
 		return errors.New("it took a second job under the ID of the first, so a stage could be published twice. Check bigQueryEndpoint")
 	case job.HTTPStatus(err) != http.StatusConflict:

@@ -38,8 +38,14 @@ func (r *router) route(topic string) (tableID, error) {
 	return id, nil
 }
 
-func (r *router) derive(topic string) (tableID, error) {
-	id := tableID{Project: r.config.project, Dataset: r.config.dataset, Table: topic}
+func (r *router) derive(topic string) (id tableID, err error) {
+	id.Project = r.config.project
+	if id.Dataset, err = r.config.datasetFor(topic); err != nil {
+		return id, err
+	}
+	if id.Table, err = r.config.v1.tableFor(topic); err != nil {
+		return id, err
+	}
 	if len(r.config.topicTables) > 0 {
 		if table, ok := r.config.topicTables[topic]; ok {
 			id.Table = table
@@ -49,7 +55,7 @@ func (r *router) derive(topic string) (tableID, error) {
 		return id, nil
 	}
 
-	if dataset, table, ok := strings.Cut(topic, ":"); ok {
+	if dataset, table, ok := strings.Cut(id.Table, ":"); ok {
 		if strings.Contains(table, ":") {
 			return id, fmt.Errorf("%q has neither the form table nor dataset:table", topic)
 		}
