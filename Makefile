@@ -96,3 +96,5 @@ testbed-install: bin/testbed
 
 testbed-down: bin/testbed
 	@bin/testbed down
+
+include java-host/build.mk
