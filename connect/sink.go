@@ -132,6 +132,9 @@ type Batch struct {
 	Read func(ctx context.Context, r OffsetRange, visit func(record *Record, kept bool) error) error
 	// Horizon says how far the connector's history reaches beyond one of the batch's records.
 	Horizon func(Origin) Horizon
+	// Outrank asks that a record come again, with a rank above all that the connector has given out.
+	// Write must return its error. It returns nil if the record has to keep its rank.
+	Outrank func(context.Context, Origin) error
 }
 
 // Horizon tells which ranks above a record's the connector can have given out.

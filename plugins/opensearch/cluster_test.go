@@ -184,6 +184,7 @@ func (c *cluster) serveIndex(w http.ResponseWriter, r *http.Request, body []byte
 		fmt.Fprintf(w, `{%q:{"mappings":%s}}`, name, cmp.Or(string(stored.mappings), "{}"))
 	case route == "GET _settings":
 		fmt.Fprintf(w, `{%q:{"settings":{"index":{"uuid":%q}}}}`, name, stored.uuid)
+	case route == "PUT _settings":
 	case route == "PUT _mapping":
 		c.putMapping(w, stored, body)
 	case route == "DELETE ":

@@ -84,7 +84,7 @@ func (t *task) isSuperseded(ctx context.Context, b *bulk, batch *connect.Batch, 
 	case stored.Era() > origin.Era:
 		return stored.Era() <= horizon.LastEra, nil
 	case stored.Offset() >= horizon.LostFrom:
-		return true, nil // Kafka can no longer say whose it was.
+		return false, batch.Outrank(ctx, origin) // Kafka can no longer say whose it was, so its own record must win.
 	}
 	if !t.authors.holds(origin.TopicPartition, stored.Offset()) {
 		if end, err := t.endOf(ctx, b, origin.TopicPartition); err != nil || end <= stored.Offset() {

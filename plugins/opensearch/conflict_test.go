@@ -68,7 +68,7 @@ func TestOnlyProofMakesAReplay(t *testing.T) {
 		"beyond the end":          {past: connect.InDoubt, stored: document{source: other, version: 5000}, compacted: true, result: "lasting", counts: conflict, left: other},
 		"a later era":             {past: connect.InDoubt, stored: document{source: other, version: laterEra}, result: "ok", counts: replays(1), left: other},
 		"an era yet to come":      {past: connect.InDoubt, stored: document{source: other, version: 2 * laterEra}, result: "lasting", counts: conflict, left: other},
-		"a lost record's":         {past: connect.InDoubt, stored: document{source: other, version: 1_000_000}, result: "ok", counts: replays(1), left: other},
+		"a lost record's":         {past: connect.InDoubt, stored: document{source: other, version: 1_000_000}, result: "lasting", counts: conflict, left: other},
 		"delivered, then rewound": {past: connect.Delivered, stored: document{source: other, version: 6}, result: "ok", counts: replays(1), left: other},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -86,6 +86,17 @@ func TestOnlyProofMakesAReplay(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAVersionAmongLostRecordsIsOutranked(t *testing.T) {
+	cluster := newCluster(t)
+	cluster.indexes["orders"] = &storedIndex{documents: map[string]document{"a": {source: `{}`, version: 1_000_000}}}
+	s := openSink(t, cluster.URL, props{"behavior.on.version.conflict": "ignore"})
+	s.outranking = errors.New("all start again")
+	if err := s.Write(t.Context(), s.batch(s.records("a"))); !errors.Is(err, s.outranking) {
+		t.Errorf("the write returned %v", err)
+	}
+	s.expectCounts(nil)
 }
 
 func TestLaterEraOutranksAnyOffset(t *testing.T) {

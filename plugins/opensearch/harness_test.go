@@ -23,6 +23,8 @@ type sink struct {
 	connect.SinkTask
 	t            testing.TB
 	keys, values *connect.Decoder
+	// outranking is the answer to [connect.Batch.Outrank].
+	outranking error
 
 	log    bytes.Buffer
 	counts map[string]int64
@@ -151,6 +153,7 @@ func (s *sink) batch(records []connect.Record) *connect.Batch {
 		HoldsLease: func() bool { return !s.frozen },
 		Read:       s.read,
 		Horizon:    func(connect.Origin) connect.Horizon { return connect.Horizon{LastEra: 1, LostFrom: 1_000_000} },
+		Outrank:    func(context.Context, connect.Origin) error { return s.outranking },
 	}
 }
 

@@ -51,6 +51,8 @@ type target struct {
 	warned atomic.Bool
 	// plain says that it is no alias, and unshared that no other topic writes to it by key.
 	plain, unshared atomic.Bool
+	// prolonged says that it has been asked to remember deletes for longer.
+	prolonged atomic.Bool
 	// refreshedFor is the name of the alias's write index when it was last refreshed.
 	refreshedFor atomic.Value
 }

@@ -49,6 +49,9 @@ func (t *task) Write(ctx context.Context, batch *connect.Batch) error {
 	if err := t.keepUnchanged(ctx, b, batch); err != nil {
 		return err
 	}
+	if err := t.prolongDeletes(ctx, b); err != nil {
+		return err
+	}
 	if err := t.client.sendWithin(ctx, b, t.config.bulkBytes); err != nil {
 		return fmt.Errorf("write a bulk: %w", err)
 	}

@@ -28,6 +28,8 @@ func TestOperations(t *testing.T) {
 		"aborted transaction":             abortedTransaction,
 		"document deleted by hand":        changedByHand(http.MethodDelete, "/_doc/k", ""),
 		"document updated by hand":        changedByHand(http.MethodPost, "/_update/k", `{"doc":{"n":-1}}`),
+		"edit after an assumed loss":      editAfterAssumedLoss,
+		"late write after a delete":       lateWriteAfterDelete,
 		"malformed document":              malformedWithoutDeadLetters,
 		"replay after a rollover":         replayAfterRollover,
 		"key after a rollover":            keyAfterRollover,

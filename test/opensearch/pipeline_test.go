@@ -30,6 +30,11 @@ func newPipeline(t *testing.T, partitions int32, config props) *pipeline {
 	t.Helper()
 	kafka, err := bed.Kafka(t.Context())
 	must(t, err)
+	return newPipelineOn(t, kafka, partitions, config)
+}
+
+func newPipelineOn(t *testing.T, kafka *testbed.Kafka, partitions int32, config props) *pipeline {
+	t.Helper()
 	search, err := bed.OpenSearch(t.Context())
 	must(t, err)
 	p := &pipeline{kafka: kafka, search: search, topic: testbed.UniqueName("os")}

@@ -182,6 +182,15 @@ func (o *owner) askForPlan(ctx context.Context, p *connect.TopicPartition, tangl
 	return fmt.Errorf("%w, to plan the order of topic %s", errRejoin, p.Topic)
 }
 
+// Outrank asks for a plan, which gives a new era to all that has not been delivered.
+func (o *owner) Outrank(ctx context.Context, record connect.Origin) error {
+	if !o.orders() || record.Offset < o.marks.Of(record.TopicPartition).Delivered {
+		return nil
+	}
+	o.Log.Warn("a record has met a version that only a lost record or another writer can have left, and will replace it", "record", record.String())
+	return o.askForPlan(ctx, record.TopicPartition, false)
+}
+
 func (o *owner) stop(ctx context.Context, first *connect.TopicPartition, l *history.Lineage, reason string) error {
 	if err := o.setStopped(ctx, first, true); err != nil {
 		return err

@@ -65,6 +65,7 @@ const (
 	DeleteIndex Kind = "delete index"
 	SetAliases  Kind = "set aliases"
 	SetMapping  Kind = "set mapping"
+	SetSettings Kind = "set settings"
 	Describe    Kind = "describe"
 )
 
@@ -72,7 +73,7 @@ const (
 var routes = map[string]Kind{
 	"POST /_bulk": Bulk, "POST /*/_bulk": Bulk,
 	"POST /*/_search": Search, "GET /*/_search": Search,
-	"PUT /*": CreateIndex, "DELETE /*": DeleteIndex, "POST /_aliases": SetAliases, "PUT /*/_mapping": SetMapping,
+	"PUT /*": CreateIndex, "DELETE /*": DeleteIndex, "POST /_aliases": SetAliases, "PUT /*/_mapping": SetMapping, "PUT /*/_settings": SetSettings,
 	"HEAD /*": Describe, "GET /*": Describe, "GET /*/_mapping": Describe, "GET /*/_settings": Describe,
 	"GET /_alias": Describe, "GET /_alias/*": Describe,
 }

@@ -53,6 +53,8 @@ type Log interface {
 	ReadableEnds(ctx context.Context, partitions ...*connect.TopicPartition) (partition.Offsets, error)
 	Scan(ctx context.Context, r connect.OffsetRange, visit func(*kafka.Record) error) error
 	CountPartitions(ctx context.Context, topic string) (int, error)
+	// Outrank is [connect.Batch.Outrank].
+	Outrank(ctx context.Context, o connect.Origin) error
 }
 
 // Intake takes what is fetched. Its account holds fetching back.

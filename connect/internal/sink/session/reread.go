@@ -60,3 +60,8 @@ func (w *writer) horizon(o connect.Origin) connect.Horizon {
 	lostFrom := lineage.Identify(new(*o.TopicPartition), o.Offset)
 	return connect.Horizon{LastEra: connect.Era(lineage.LastEra()), LostFrom: min(lostFrom, connect.MaxRankedOffset)}
 }
+
+// outrank is [connect.Batch.Outrank].
+func (w *writer) outrank(ctx context.Context, o connect.Origin) error {
+	return w.session.assignment.Outrank(ctx, o)
+}

@@ -43,7 +43,7 @@ func (w *writer) write(during retry.Phases, s *session, j *job) (err error) {
 		if w.chain, err = pipeline.NewChain(s.Task); err != nil {
 			return err
 		}
-		w.batch.Read, w.batch.Horizon = w.reread, w.horizon
+		w.batch.Read, w.batch.Horizon, w.batch.Outrank = w.reread, w.horizon, w.outrank
 	}
 	if w.session != s {
 		w.chain.ForgetPartitions()

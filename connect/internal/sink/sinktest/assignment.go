@@ -182,8 +182,10 @@ func (a *assignment) CountPartitions(context.Context, string) (int, error) {
 	return len(a.kafka.Partitions), nil
 }
 
-func (a *assignment) Generation() int32          { return int32(a.generation) }
-func (a *assignment) ShortLease() protocol.Lease { return a.Lease() }
+func (a *assignment) Generation() int32                           { return int32(a.generation) }
+func (a *assignment) ShortLease() protocol.Lease                  { return a.Lease() }
+func (*assignment) Outrank(context.Context, connect.Origin) error { return nil }
+
 func (a *assignment) Mark(p *connect.TopicPartition) history.Mark {
 	return history.Mark{Sent: a.inDoubt[p]}
 }
