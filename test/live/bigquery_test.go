@@ -58,15 +58,15 @@ func (w warehouse) sink(settings ...props) props {
 func (w warehouse) state() string {
 	objects, err := w.Objects("staging")
 	must(w.t, err)
-	state := fmt.Sprint(w.Tables("d"), w.Tables("tmp"), objects)
+	state := []any{w.Tables("d"), w.Tables("tmp"), objects}
 	for _, table := range []string{"t", "keyed"} {
 		rows, err := w.Query(w.t.Context(), "SELECT id FROM d."+table)
 		must(w.t, err)
 		var meta map[string]any
 		must(w.t, testbed.API{URL: w.Endpoint()}.Do(w.t.Context(), http.MethodGet, "/projects/p/datasets/d/tables/"+table, nil, &meta))
-		state += fmt.Sprint(rows, meta)
+		state = append(state, rows, meta)
 	}
-	return state
+	return fmt.Sprint(state)
 }
 
 func (w warehouse) check(cases map[string]liveCase, flags ...string) {

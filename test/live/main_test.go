@@ -63,7 +63,7 @@ func dialDenyingResolver(context.Context, string, string) (net.Conn, error) {
 		if _, err := io.ReadFull(server, message); err != nil {
 			return
 		}
-		message = append(message, make([]byte, int(message[0])<<8|int(message[1]))...)
+		message = slices.Concat(message, make([]byte, int(message[0])<<8|int(message[1])))
 		if _, err := io.ReadFull(server, message[2:]); err == nil {
 			message[4], message[5] = 0x85, 0x83 // an authoritative NXDOMAIN
 			_, _ = server.Write(message)

@@ -76,7 +76,7 @@ func newTrial(t *testing.T, budgetMiB int, partitions int32, config props) *tria
 	return r
 }
 
-func (r *trial) topic() string { return r.Connector.Name }
+func (r *trial) topic() string { return r.Name }
 
 // produce writes batches of at most that many bytes before compression.
 func (r *trial) produce(codec kgo.CompressionCodec, batchBytes int32, inputs ...[]input) {

@@ -85,7 +85,7 @@ func (c *Consumer) Join(ctx context.Context) (*Assignment, error) {
 	}
 	c.previous = kmsg.StickyMemberMetadata{Generation: generation.ID}
 	for _, t := range assigned.Topics {
-		c.previous.CurrentAssignment = append(c.previous.CurrentAssignment, kmsg.StickyMemberMetadataCurrentAssignment{Topic: t.Topic, Partitions: t.Partitions})
+		c.previous.CurrentAssignment = append(c.previous.CurrentAssignment, kmsg.StickyMemberMetadataCurrentAssignment(t))
 		for _, partition := range t.Partitions {
 			a.Partitions = append(a.Partitions, &connect.TopicPartition{Topic: t.Topic, TopicID: basis[t.Topic].ID, Partition: partition})
 		}

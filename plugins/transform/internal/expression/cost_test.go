@@ -17,7 +17,7 @@ func TestEachFunctionHasAPrice(t *testing.T) {
 	}
 	others := []string{
 		overloads.Matches, operators.LogicalAnd, operators.LogicalOr, operators.Conditional, operators.Index, operators.OptIndex, operators.OptSelect,
-		operators.OldIn, overloads.DeprecatedIn, operators.OldNotStrictlyFalse, "cel.@block",
+		operators.OldIn, overloads.DeprecatedIn, "__not_strictly_false__", "cel.@block",
 	}
 	for name := range env.Functions() {
 		_, priced := prices[name]

@@ -16,7 +16,7 @@ const (
 	perUnicodeClass cost = 500
 	// Under (?i), the parser visits each character of a range that may have another case.
 	perRuneFolded cost = 0.2
-	lastFolded         = 0x1ffff
+	lastFolded    rune = 0x1ffff
 
 	perInstruction cost = 2
 	perClassBound  cost = 0.05
