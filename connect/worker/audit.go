@@ -108,13 +108,12 @@ func (c *auditCommand) Run(ctx context.Context, p *process, out io.Writer) error
 	return errors.Join(printReport(out, report, c.JSON), report.Err())
 }
 
-func (c *auditCommand) workerSettings(p *process) (_ *settings.Worker, err error) {
-	props := settings.FromEnvironment(p.environ)
-	if c.Properties != "" {
-		if props, err = settings.FromFile(c.Properties); err != nil {
-			return nil, err
-		}
-	} else if len(props) == 0 {
+func (c *auditCommand) workerSettings(p *process) (*settings.Worker, error) {
+	setup, err := p.setup(c.Properties, settings.AnyImage)
+	props := setup.Props
+	if err != nil {
+		return nil, err
+	} else if c.Properties == "" && len(props) == 0 {
 		return nil, errors.New("name the worker's properties file with --config, or set its CONNECT_* variables")
 	}
 	parse := settings.Parse

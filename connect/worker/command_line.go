@@ -28,13 +28,13 @@ func commandLine(p *process, args []string) *cobra.Command {
 		PersistentPreRun: func(c *cobra.Command, _ []string) { c.SilenceUsage = c.HasParent() },
 		RunE:             func(*cobra.Command, []string) error { return errors.New("no command was given") },
 	}
-	if len(args) == 1 {
-		if standIn, isScript := strimziArgs(args[0]); isScript {
-			args = standIn
-		}
+	if standIn, isScript := scriptArgs(args); isScript {
+		args = standIn
+	} else if callsShell(args) {
+		args, root.RunE = nil, func(*cobra.Command, []string) error { return errNoShell }
 	}
-	root.AddCommand(strimziLine(p))
+	root.AddCommand(strimziLine(p), confluentLine(p), debeziumLine(p))
 	root.SetArgs(append([]string{}, args...)) // Nil would mean os.Args.
-	root.AddCommand(distributedLine(p), standaloneLine(p), devLine(p), checkLine(p), auditLine(p), connectorsLine(p), healthLine(), versionLine())
+	root.AddCommand(distributedLine(p), standaloneLine(p), devLine(p), checkLine(p), auditLine(p), connectorsLine(p), healthLine(p), versionLine())
 	return root
 }

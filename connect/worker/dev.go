@@ -64,7 +64,11 @@ func (c *devCommand) Run(ctx context.Context, p *process) error {
 
 	props := maps.Clone(devDefaults)
 	props[catalog.KeyWorkerSupport] = string(catalog.SupportEnabled) // One worker needs no roll-out.
-	maps.Copy(props, settings.FromEnvironment(p.environ))
+	given, err := settings.FromEnvironment(p.environ)
+	if err != nil {
+		return err
+	}
+	maps.Copy(props, given)
 	props["bootstrap.servers"], props["listeners"] = broker.ListenAddrs()[0], "http://"+c.Listen
 	w, err := newWorker(ctx, p, settings.Parse, props)
 	if err != nil {

@@ -30,7 +30,7 @@ func Main(plugins ...connect.Plugin) {
 	if err == nil {
 		slog.SetDefault(log)
 		tuneMemory(log)
-		args, linked := strimziArgs(os.Args[0])
+		args, linked := scriptArgs(os.Args)
 		if !linked {
 			args = os.Args[1:]
 		}

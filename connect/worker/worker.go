@@ -31,6 +31,8 @@ type worker struct {
 	nodeLog *slog.Logger
 	// levelsPath names a [levelsFile], or is empty.
 	levelsPath string
+	// log4j has the levels that variables have given.
+	log4j map[string]string
 	// api is that of the current node.
 	api atomic.Pointer[http.Handler]
 }
@@ -100,6 +102,11 @@ func (w *worker) runNodes(ctx context.Context) error {
 
 func (w *worker) runNode(ctx context.Context, node *cluster.Node) error {
 	group, ctx := errgroup.WithContext(ctx)
+	if len(w.log4j) > 0 {
+		if err := node.Levels.Configure(w.log4j); err != nil {
+			node.Log.Warn("passed over log levels", "reason", err)
+		}
+	}
 	if w.levelsPath != "" {
 		levels := &levelsFile{path: w.levelsPath, node: node}
 		levels.apply()

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -63,19 +62,4 @@ func FromFile(path string) (map[string]string, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return props, nil
-}
-
-var variableSpelling = strings.NewReplacer("___", "-", "__", "_", "_", ".")
-
-// FromEnvironment reads CONNECT_* variables as Confluent's image does: in a
-// name, "_" stands for ".", "__" for "_" and "___" for "-".
-func FromEnvironment(environ []string) map[string]string {
-	props := make(map[string]string)
-	for _, variable := range environ {
-		name, value, _ := strings.Cut(variable, "=")
-		if key, ok := strings.CutPrefix(name, "CONNECT_"); ok {
-			props[variableSpelling.Replace(strings.ToLower(key))] = value
-		}
-	}
-	return props
 }

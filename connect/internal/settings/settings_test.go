@@ -80,13 +80,6 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	}
 }
 
-func TestVariablesAreSpelledAsInConfluentsImage(t *testing.T) {
-	got := FromEnvironment([]string{"PATH=/bin", "CONNECT_GROUP_ID=a=b", "CONNECT_A__B___C_D=x"})
-	if want := map[string]string{"group.id": "a=b", "a_b-c.d": "x"}; !maps.Equal(got, want) {
-		t.Errorf("got %v", got)
-	}
-}
-
 func TestEveryKeyIsUsedOrReported(t *testing.T) {
 	w, warnings, err := parse(t, stock+`plugin.path=/plugins
 ssl.keystore.password=hunter2
