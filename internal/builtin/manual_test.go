@@ -15,6 +15,7 @@ func TestManualHasEveryConnectorsKeys(t *testing.T) {
 		"BigQuerySinkConnector":      {"bigquery.md", "the sink"},
 		"OpenSearchSinkConnector":    {"opensearch.md", "the sink"},
 		"OpensearchSinkConnector":    {"opensearch.md", "the sink"},
+		"ElasticsearchSinkConnector": {"elasticsearch.md", "the sink"},
 		"SpannerSinkConnector":       {"spanner.md", "the sink"},
 		"CloudPubSubSourceConnector": {"pubsub.md", "the source"},
 		"FileStreamSourceConnector":  {"file.md", "the source"},

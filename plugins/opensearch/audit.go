@@ -25,7 +25,7 @@ func (c *connector) Audit(ctx context.Context, env connect.AuditEnv) (connect.Au
 		return nil, err
 	}
 	if s.stamp == stampNone && (s.withoutIDs || s.Name == generatedID.Name) {
-		return nil, unmatchable(s)
+		return nil, c.unmatchable(s)
 	}
 	client, err := newClient(ctx, &c.connection, 1, auditReadTimeout)
 	if err != nil {
@@ -37,7 +37,7 @@ func (c *connector) Audit(ctx context.Context, env connect.AuditEnv) (connect.Au
 	t, offline := newTask(&c.config, s, sinkEnv, client), newTask(&c.config, s, sinkEnv, nil)
 	t.stamps, offline.stamps = nil, nil // So that documents are the records' alone.
 	if c.onMalformed == behaviorIgnore || c.onMalformed == behaviorWarn {
-		env.Note("With " + keyOnMalformed + "=" + string(c.onMalformed) + ", a document that OpenSearch refused leaves no trace, and counts as missing or stale.")
+		env.Note("With " + keyOnMalformed + "=" + string(c.onMalformed) + ", a document that " + c.dialect.server + " refused leaves no trace, and counts as missing or stale.")
 	}
 	if s == batchCleanup {
 		env.Note("After a fault, batch_cleanup leaves extra copies until its next sweep. They count as doubled.")
@@ -48,8 +48,8 @@ func (c *connector) Audit(ctx context.Context, env connect.AuditEnv) (connect.Au
 	}, nil
 }
 
-func unmatchable(s strategy) error {
-	remedy := "delivery.guarantee=exactly_once would stamp them, and key.ignore.id.strategy=topic.partition.offset would give them IDs"
+func (c *config) unmatchable(s strategy) error {
+	remedy := "delivery.guarantee=exactly_once would stamp them, and " + c.dialect.offsetIDs + " would give them IDs"
 	switch s {
 	case blindCheckpoint:
 		remedy = "delivery.checkpoint.lookup=true would stamp them"

@@ -29,7 +29,21 @@ func (a *auditor) saidBy(ctx context.Context, index *auditedIndex, to *target, r
 	if _, has := members[defaultTimestampField]; !has && members != nil && a.task.config.resources.fillsTimestamp() && !record.Timestamp.IsZero() {
 		members[defaultTimestampField] = number(strconv.FormatInt(record.Timestamp.UnixMilli(), 10))
 	}
+	index.copyTime(members, a.task.config.resources.timeSources)
 	return index.fields(tree), nil
+}
+
+// copyTime expects the first of some fields that a record has in @timestamp too.
+func (x *auditedIndex) copyTime(members map[string]any, sources []string) {
+	for _, name := range sources {
+		if members[name] != nil {
+			members[defaultTimestampField] = members[name]
+			if m, known := x.meanings[childPath("", name)]; known {
+				x.noteMeaning(childPath("", defaultTimestampField), m)
+			}
+			return
+		}
+	}
 }
 
 // recordReading makes a tree of a value, and notes in the index what its paths mean.

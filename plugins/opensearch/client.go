@@ -24,16 +24,18 @@ type client struct {
 	// signer is nil unless requests are signed.
 	signer     *signer
 	compresses bool
+	// apiKey is the value of the header Authorization, if there is a key.
+	apiKey string
 }
 
 func newClient(ctx context.Context, c *connectionConfig, connections int, readTimeout time.Duration) (_ *client, err error) {
-	result := &client{timeout: newAdaptiveTimeout(readTimeout), compresses: c.compresses}
+	result := &client{timeout: newAdaptiveTimeout(readTimeout), compresses: c.compresses, apiKey: c.apiKeyHeader()}
 	wire := &http.Transport{
 		DialContext:            dialer(c.connectTimeout),
 		Proxy:                  http.ProxyURL(c.proxy.url()),
 		OnProxyConnectResponse: checkTunnel,
 		MaxIdleConnsPerHost:    connections,
-		IdleConnTimeout:        50 * time.Second, // load balancers commonly hang up after 60
+		IdleConnTimeout:        max(c.idleTimeout, 0),
 		DisableCompression:     true,
 	}
 	c.tls.secure(wire)
@@ -56,7 +58,7 @@ func newClient(ctx context.Context, c *connectionConfig, connections int, readTi
 		Transport:         roundTripper,
 	})
 	if err != nil {
-		return nil, fmt.Errorf("make the OpenSearch client: %w", err)
+		return nil, fmt.Errorf("make the client: %w", err)
 	}
 	return result, nil
 }
@@ -141,6 +143,9 @@ func (c *client) exchange(ctx context.Context, req request, body *lentBody, repl
 		if c.compresses {
 			httpReq.Header.Set("Content-Encoding", "gzip")
 		}
+	}
+	if c.apiKey != "" {
+		httpReq.Header.Set("Authorization", c.apiKey)
 	}
 	if c.signer != nil {
 		setPayloadHash(httpReq, req.body)

@@ -48,6 +48,7 @@ const (
 )
 
 type config struct {
+	dialect    dialect
 	connection connectionConfig
 	delivery   deliveryConfig
 	resources  resourceConfig
@@ -81,11 +82,12 @@ type config struct {
 }
 
 func (c *config) Define(def *connect.ConfigDef) {
+	c.dialect = aiven
 	c.connection.Define(def)
 	c.defineDelivery(def)
 	c.defineBatching(def)
-	c.defineDocuments(def)
-	c.defineUpdates(def)
+	c.defineDocuments(def, c.defineKeylessIDs)
+	c.defineUpdates(def, c.checkUpsertsHaveKeys)
 	c.defineResources(def)
 	c.defineRouting(def)
 	c.defineBadRecords(def)
@@ -130,19 +132,18 @@ func (c *config) batching() connect.Batching {
 	}
 }
 
-func (c *config) defineDocuments(def *connect.ConfigDef) {
+func (c *config) defineDocuments(def *connect.ConfigDef, defineIDs func(*connect.ConfigDef)) {
 	def.Group("Documents")
 	def.Bool(&c.ignoreKey, "key.ignore",
-		"If false, the key is the document's ID, and the offset its version. If true, key.ignore.id.strategy decides.").
+		"If false, the key is the document's ID, and the offset its version. If true, the record's place in Kafka is the ID, by default.").
 		Default("false").Importance(connect.ImportanceHigh)
 	def.List(&c.ignoreKeyOf, "topic.key.ignore", "Topics, as named after transforms, for which key.ignore is true.").
 		Default("")
-	connect.Enum(def, &c.keylessIDs, "key.ignore.id.strategy", "Where IDs come from when the key is ignored.",
-		idNone, idKey, idPosition).Default(string(idPosition))
+	defineIDs(def)
 	def.Bool(&c.distinctKeys, keyDistinctKeys,
 		"Set it if topics that share an index have no key in common. Otherwise, with keys as IDs, only one topic may write there.").Default("false")
 	def.Bool(&c.ignoreSchema, "schema.ignore",
-		"Whether to leave mappings to OpenSearch, except those of times and decimals, and write maps as JsonConverter does.").Default("false")
+		"Whether to leave mappings to "+c.dialect.server+", except those of times and decimals, and write maps as JsonConverter does.").Default("false")
 	def.List(&c.ignoreSchemaOf, "topic.schema.ignore", "Topics, as named after transforms, for which schema.ignore is true.").
 		Default("")
 	def.Bool(&c.compactMaps, "compact.map.entries",
@@ -150,18 +151,25 @@ func (c *config) defineDocuments(def *connect.ConfigDef) {
 	connect.Enum(def, &c.onInfinity, keyOnInfinity, "Whether a date field keeps the word infinity, or gets its last or first possible day.",
 		behaviorKeep, behaviorClamp).Default(string(behaviorKeep))
 	connect.Enum(def, &c.onNull, "behavior.on.null.values", "What to do with a tombstone.",
-		behaviorIgnore, behaviorDelete, behaviorFail).Default(string(behaviorIgnore))
+		behaviorIgnore, behaviorDelete, behaviorFail).Default(string(c.dialect.onNull))
 }
 
-func (c *config) defineUpdates(def *connect.ConfigDef) {
+func (c *config) defineKeylessIDs(def *connect.ConfigDef) {
+	connect.Enum(def, &c.keylessIDs, "key.ignore.id.strategy", "Where IDs come from when the key is ignored.",
+		idNone, idKey, idPosition).Default(string(idPosition))
+}
+
+func (c *config) checkUpsertsHaveKeys() error {
+	if c.writeMethod == methodUpsert && c.ignoreKey && c.keylessIDs != idKey {
+		return errors.New("an upsert needs the key as the document's ID; set key.ignore=false")
+	}
+	return nil
+}
+
+func (c *config) defineUpdates(def *connect.ConfigDef, checkMethod func() error) {
 	def.Group("Updates")
-	connect.Enum(def, &c.writeMethod, "index.write.method", "Whether a record replaces its key's document, or is merged into it.",
-		methodInsert, methodUpsert).Default(string(methodInsert)).Check(func() error {
-		if c.writeMethod == methodUpsert && c.ignoreKey && c.keylessIDs != idKey {
-			return errors.New("an upsert needs the key as the document's ID; set key.ignore=false")
-		}
-		return nil
-	})
+	connect.Enum(def, &c.writeMethod, c.dialect.keyWriteMethod, "Whether a record replaces its key's document, or is merged into it.",
+		methodInsert, methodUpsert).Default(string(methodInsert)).Check(checkMethod)
 	def.Bool(&c.versioned, "external.version.enabled",
 		"Whether a document whose ID is its key has a version, so that an older record cannot replace it.").Default("true")
 	def.String(&c.versionHeader, "external.version.header", "A header whose value is the document's version, instead of the offset.").
@@ -207,7 +215,7 @@ func (c *config) defineBadRecords(def *connect.ConfigDef) {
 	def.Group("Bad records")
 	def.Bool(&c.dropInvalid, keyDropInvalid,
 		"Whether to log and skip a record that cannot become a document, such as one with a null key.").Default("false")
-	connect.Enum(def, &c.onMalformed, keyOnMalformed, "What to do with a document that OpenSearch cannot take.",
+	connect.Enum(def, &c.onMalformed, keyOnMalformed, "What to do with a document that "+c.dialect.server+" cannot take.",
 		behaviorIgnore, behaviorWarn, behaviorFail, behaviorReport).Default(string(behaviorFail))
 	connect.Enum(def, &c.onConflict, keyOnConflict,
 		"What to do when another writer has left the same or a higher version. A replay is never an error.",

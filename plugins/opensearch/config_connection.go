@@ -13,17 +13,20 @@ import (
 
 type connectionConfig struct {
 	urls []*url.URL
-	// bareHost says that a URL was given without its scheme.
-	bareHost       bool
+	// bareHosts holds those of the URLs that were given without a scheme.
+	bareHosts      []*url.URL
 	username       string
 	password       connect.Secret
+	apiKey         connect.Secret
+	idleTimeout    time.Duration
 	connectTimeout time.Duration
 	readTimeout    time.Duration
 	compresses     bool
 
-	tls   tlsConfig
-	proxy proxyConfig
-	aws   awsConfig
+	security securityProtocol
+	tls      tlsConfig
+	proxy    proxyConfig
+	aws      awsConfig
 }
 
 // errURL quotes nothing, since a URL may hold a password.
@@ -34,6 +37,15 @@ func (c *connectionConfig) Define(def *connect.ConfigDef) {
 	def.Func(connect.ConfigList, "connection.url",
 		"The http or https URLs of the nodes, which are used in turn. With SigV4, a bare host name means https.", c.parseURLs).
 		Required().Check(c.checkURLs)
+	c.defineLogin(def)
+	c.defineRequests(def)
+	c.idleTimeout = 50 * time.Second // Load balancers commonly hang up after 60.
+	c.tls.Define(def)
+	c.proxy.Define(def)
+	c.aws.Define(def)
+}
+
+func (c *connectionConfig) defineLogin(def *connect.ConfigDef) {
 	def.String(&c.username, "connection.username", "The user name for basic authentication, which also needs a password.").
 		Importance(connect.ImportanceMedium).Check(func() error {
 		if c.username != "" && c.aws.signs() {
@@ -43,30 +55,35 @@ func (c *connectionConfig) Define(def *connect.ConfigDef) {
 	})
 	def.Password(&c.password, "connection.password", "The password for basic authentication.").
 		Importance(connect.ImportanceMedium)
+}
+
+func (c *connectionConfig) defineRequests(def *connect.ConfigDef) {
 	def.Millis(&c.connectTimeout, "connection.timeout.ms",
 		"How long to wait for a connection, or 0 for no limit.").Default("1000")
 	def.Millis(&c.readTimeout, "read.timeout.ms",
 		"How long a request may take, or 0 for no limit. It doubles after each timeout.").Default("3000")
 	def.Bool(&c.compresses, "connection.compression", "Whether to compress requests with gzip.").Default("false")
-	c.tls.Define(def)
-	c.proxy.Define(def)
-	c.aws.Define(def)
 }
 
+func isPlainHTTP(u *url.URL) bool { return u.Scheme == "http" }
+
 func (c *connectionConfig) parseURLs(list string) error {
-	c.urls = nil
+	c.urls, c.bareHosts = nil, nil
 	for text := range strings.SplitSeq(list, ",") {
 		if text = strings.TrimSpace(text); text == "" {
 			continue
 		}
-		if !strings.Contains(text, "://") {
-			text, c.bareHost = "https://"+text, true
+		bare := !strings.Contains(text, "://")
+		if bare {
+			text = "https://" + text
 		}
 		u, err := url.Parse(text)
 		if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" || u.RawQuery != "" || u.Fragment != "" {
 			return errURL
 		}
-		c.urls = append(c.urls, u)
+		if c.urls = append(c.urls, u); bare {
+			c.bareHosts = append(c.bareHosts, u)
+		}
 	}
 	if len(c.urls) == 0 {
 		return errors.New("at least one URL is needed")
@@ -76,7 +93,7 @@ func (c *connectionConfig) parseURLs(list string) error {
 
 func (c *connectionConfig) checkURLs() error {
 	switch {
-	case !c.aws.signs() && c.bareHost:
+	case !c.aws.signs() && len(c.bareHosts) > 0:
 		return errURL
 	case c.aws.signs() && (len(c.urls) > 1 || c.urls[0].User != nil):
 		return errors.New("SigV4 takes one endpoint, without a user name")
@@ -94,7 +111,7 @@ type proxyConfig struct {
 
 func (p *proxyConfig) Define(def *connect.ConfigDef) {
 	def.Group("Proxy")
-	def.String(&p.host, "proxy.host", "The host of an HTTP proxy, which is used only for requests to OpenSearch.").Default("").Check(func() error {
+	def.String(&p.host, "proxy.host", "The host of an HTTP proxy, which is used only for requests to connection.url.").Default("").Check(func() error {
 		if p.host == "" && p.username != "" {
 			return errors.New("proxy.username needs it")
 		}

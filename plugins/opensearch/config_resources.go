@@ -1,6 +1,7 @@
 package opensearch
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -26,11 +27,14 @@ const (
 
 var (
 	timestampPath = []string{defaultTimestampField}
-	errUnmapped   = errors.New("is not in " + keyResourceMapping)
+	errUnmapped   = errors.New("is not in")
 )
 
 // resourceConfig says which index, alias or data stream a topic goes to.
 type resourceConfig struct {
+	// typeKey and mappingKey are the config's names for existing and byTopic.
+	typeKey, mappingKey string
+
 	existing resourceType
 	byTopic  map[string]string
 
@@ -38,6 +42,18 @@ type resourceConfig struct {
 	streamPrefix   string
 	streamTemplate string
 	timestampField string
+
+	// The rest is only in Confluent's keys.
+	usage        resourceUsage
+	indexByTopic map[string]string
+	scheme       streamScheme
+	// timeSources are the fields that a stream's time is copied from.
+	timeSources []string
+}
+
+// declaration says why a resource must exist.
+func (r *resourceConfig) declaration() string {
+	return r.typeKey + " is " + cmp.Or(string(r.usage), string(r.existing))
 }
 
 func (r *resourceConfig) mustExist() bool { return r.existing != resourceNone && r.existing != "" }
@@ -45,7 +61,7 @@ func (r *resourceConfig) streams() bool   { return r.streamsEnabled || r.existin
 
 // fillsTimestamp reports whether a document without a time gets its record's.
 func (r *resourceConfig) fillsTimestamp() bool {
-	return r.streams() && r.timestampField == defaultTimestampField
+	return r.streams() && r.timestampField == defaultTimestampField && len(r.timeSources) == 0
 }
 
 // name returns where the records of a topic go.
@@ -54,7 +70,13 @@ func (r *resourceConfig) name(topic string) (string, error) {
 		if name, listed := r.byTopic[topic]; listed {
 			return name, nil
 		}
-		return "", fmt.Errorf("topic %s %w", topic, errUnmapped)
+		return "", fmt.Errorf("topic %s %w %s", topic, errUnmapped, r.mappingKey)
+	}
+	if name, listed := r.indexByTopic[topic]; listed {
+		return name, nil
+	}
+	if r.scheme.isSet() {
+		return r.scheme.name(topic)
 	}
 	name, err := indexName(topic)
 	if err != nil || r.streamPrefix == "" {
@@ -65,6 +87,7 @@ func (r *resourceConfig) name(topic string) (string, error) {
 
 func (c *config) defineResources(def *connect.ConfigDef) {
 	r := &c.resources
+	r.typeKey, r.mappingKey = "existing.resource.type", keyResourceMapping
 	def.Group("Data streams")
 	def.Bool(&r.streamsEnabled, "data.stream.enabled", "Whether documents go to data streams, which are created as needed.").
 		Default("false").Check(func() error { return c.checkStreams(r.streamsEnabled) })
@@ -77,17 +100,21 @@ func (c *config) defineResources(def *connect.ConfigDef) {
 		Default(defaultTimestampField).Check(func() error { return neededIf(r.streams() && r.timestampField == "", "a data stream") })
 
 	def.Group("Existing resources")
-	connect.Enum(def, &r.existing, "existing.resource.type", "The kind of existing resource to write to. Unless it is none, the sink creates nothing.",
+	connect.Enum(def, &r.existing, r.typeKey, "The kind of existing resource to write to. Unless it is none, the sink creates nothing.",
 		resourceNone, resourceIndex, resourceStream, resourceAlias).Default(string(resourceNone)).Check(func() error {
 		if r.streamsEnabled && r.mustExist() && r.existing != resourceStream {
 			return errors.New("data.stream.enabled needs none or data_stream")
 		}
 		return c.checkStreams(r.existing == resourceStream)
 	})
-	def.Func(connect.ConfigList, keyResourceMapping, "A topic:resource pair for each topic, as named after transforms.", r.parseMapping).
+	r.defineMapping(def)
+}
+
+func (r *resourceConfig) defineMapping(def *connect.ConfigDef) {
+	def.Func(connect.ConfigList, r.mappingKey, "A topic:resource pair for each topic, as named after transforms.", r.parseMapping).
 		Check(func() error {
 			if r.existing != "" && r.mustExist() != (len(r.byTopic) > 0) {
-				return errors.New("it goes together with existing.resource.type")
+				return errors.New("it goes together with " + r.typeKey)
 			}
 			return nil
 		})
@@ -100,7 +127,7 @@ func (c *config) checkStreams(used bool) error {
 	case c.connection.aws.serverless():
 		return errors.New("OpenSearch Serverless has no data streams")
 	case c.writeMethod == methodUpsert || c.onNull == behaviorDelete:
-		return errors.New("a data stream only appends; it takes neither index.write.method=upsert nor behavior.on.null.values=delete")
+		return errors.New("a data stream only appends; it takes neither " + c.dialect.upsert() + " nor behavior.on.null.values=delete")
 	default:
 		return nil
 	}

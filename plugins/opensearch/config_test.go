@@ -11,7 +11,7 @@ import (
 
 const anyURL = "http://127.0.0.1:9200"
 
-func TestAivensClassNames(t *testing.T) {
+func TestClassNames(t *testing.T) {
 	var got []string
 	for _, plugin := range Plugins() {
 		sink := plugin.(connect.SinkPlugin)
@@ -20,6 +20,7 @@ func TestAivensClassNames(t *testing.T) {
 	want := []string{
 		"io.aiven.kafka.connect.opensearch.OpenSearchSinkConnector", "io.aiven.kafka.connect.opensearch.OpenSearchSinkTask",
 		"io.aiven.kafka.connect.opensearch.OpensearchSinkConnector", "io.aiven.kafka.connect.opensearch.OpensearchSinkTask",
+		"io.confluent.connect.elasticsearch.ElasticsearchSinkConnector", "io.confluent.connect.elasticsearch.ElasticsearchSinkTask",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)

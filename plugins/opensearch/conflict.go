@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 
 	"github.com/lockstep/lockstep/connect"
@@ -44,6 +45,9 @@ func (t *task) findReplays(ctx context.Context, b *bulk, batch *connect.Batch) e
 			o.verdict = replayed
 		}
 	}
+	if t.config.resources.streams() {
+		return t.findStreamedReplays(ctx, b, batch)
+	}
 	if err := t.breakTies(ctx, b, batch); err != nil {
 		return err
 	}
@@ -70,6 +74,31 @@ func (t *task) findReplays(ctx context.Context, b *bulk, batch *connect.Batch) e
 			o.verdict = replayed
 		case !batch.HoldsLease():
 			*o = outcome{handedBack, errMaybeReplaced}
+		}
+	}
+	return nil
+}
+
+// findStreamedReplays compares the documents of records that may have been sent. A data stream has no versions to go by.
+func (t *task) findStreamedReplays(ctx context.Context, b *bulk, batch *connect.Batch) error {
+	doubted := slices.DeleteFunc(slices.Clone(b.items), func(it item) bool {
+		return b.outcomes[it.record].verdict != conflicting || batch.Records[it.record].Origin.Past == connect.Unsent
+	})
+	for _, items := range groupBy(doubted, func(it item) string { return it.target.index }) {
+		wanted := make([]address, len(items))
+		for i, it := range items {
+			wanted[i] = b.addressOf(it)
+		}
+		found, err := t.lookUp(ctx, items[0].target, wanted)
+		if err != nil && !connect.IsPassing(err) && !answered(err, (*serverError).forbidsRequest) {
+			return err
+		}
+		for i, it := range items {
+			if connect.IsPassing(err) {
+				b.outcomes[it.record] = outcome{handedBack, err}
+			} else if slices.ContainsFunc(found[wanted[i].ID], func(h hit) bool { return h.covers(b.documentOf(it)) }) {
+				b.outcomes[it.record].verdict = replayed
+			}
 		}
 	}
 	return nil

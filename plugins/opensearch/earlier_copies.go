@@ -67,7 +67,7 @@ func (t *task) judgeCopies(ctx context.Context, batch *connect.Batch, to *target
 	var copies []earlierCopy
 	for _, c := range candidates {
 		for _, c.hit = range found[c.ID] {
-			c.proven = c.covers(t.documentOf(ctx, to, &batch.Records[c.record]))
+			c.proven = c.covers(t.proofOf(ctx, to, &batch.Records[c.record]))
 			copies = append(copies, c)
 		}
 	}
@@ -79,6 +79,15 @@ func (t *task) judgeCopies(ctx context.Context, batch *connect.Batch, to *target
 			"index", copies[i].Index, "id", copies[i].ID, "record", batch.Records[copies[i].record].Origin.String())
 	}
 	return copies, nil
+}
+
+// proofOf returns what a record's document has, whichever connector wrote it.
+func (t *task) proofOf(ctx context.Context, to *target, record *connect.Record) []byte {
+	document := t.documentOf(ctx, to, record)
+	if t.config.dialect == confluent && t.config.resources.streams() {
+		return withoutTime(document)
+	}
+	return document
 }
 
 // hearRivals marks a copy as unproven if its ID has a renamed topic in it, and it also matches
@@ -108,7 +117,7 @@ func (t *task) hearRivals(ctx context.Context, batch *connect.Batch, to *target,
 	for _, within.TopicPartition = range rivals {
 		err := batch.Read(ctx, within, func(rival *connect.Record, kept bool) error {
 			for _, c := range contested[rival.Origin.Offset] {
-				c.proven = c.proven && (!kept || rival.Topic != to.route.topic || !c.covers(t.documentOf(ctx, to, rival)))
+				c.proven = c.proven && (!kept || rival.Topic != to.route.topic || !c.covers(t.proofOf(ctx, to, rival)))
 			}
 			return nil
 		})

@@ -62,6 +62,7 @@ func (t *task) appendItem(ctx context.Context, b *bulk, to *target, record *conn
 	if document == nil {
 		*result = t.appendDelete(ctx, b, to, record)
 	} else {
+		document, gaps = b.withCopiedTime(document, gaps, &value, t.config.resources.timeSources)
 		*result = t.appendWrite(ctx, b, to, record, document, stamp)
 	}
 	if result.verdict != settled || len(b.body) == start {

@@ -30,9 +30,12 @@ func (f *finder) find(text []byte, path []string) jsontext.Value {
 		return nil
 	}
 	// The decoder's own slice lasts only until it is used again.
-	end := int(f.decoder.InputOffset())
+	end := f.offset()
 	return text[end-len(value) : end]
 }
+
+// offset is where the value that was found last ends.
+func (f *finder) offset() int { return int(f.decoder.InputOffset()) }
 
 func (f *finder) seekMember(want string) bool {
 	for f.decoder.PeekKind() == '"' {

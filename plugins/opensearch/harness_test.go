@@ -63,6 +63,11 @@ func openSink(tb testing.TB, url string, config props, options ...func(*connect.
 	if err := settings.Err(); err != nil {
 		tb.Fatal(err)
 	}
+	return openConfigured(tb, c, options...)
+}
+
+func openConfigured(tb testing.TB, c *connector, options ...func(*connect.SinkEnv)) *sink {
+	tb.Helper()
 	s := &sink{
 		t:      tb,
 		keys:   newDecoder(tb, "org.apache.kafka.connect.storage.StringConverter", connect.RoleKey),

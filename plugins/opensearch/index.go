@@ -26,6 +26,9 @@ func (t *task) prepareIndex(ctx context.Context, to *target, schema *connect.Sch
 	}
 	created := false
 	if !to.exists.Load() {
+		if err := t.client.checkIndexMap(ctx, &t.config.resources, to.route.topic); err != nil {
+			return err
+		}
 		if created, err = t.ensureIndex(ctx, to.index, inferred); err != nil {
 			return harmless(fmt.Errorf("prepare index %s: %w", to.index, err))
 		}
@@ -65,7 +68,9 @@ func (t *task) ensureIndex(ctx context.Context, index string, inferred map[strin
 	switch resources := &t.config.resources; {
 	case !answered(err, (*serverError).notFound):
 	case resources.mustExist():
-		return false, fmt.Errorf("it does not exist, and existing.resource.type is %s", resources.existing)
+		return false, errors.New("it does not exist, and " + resources.declaration())
+	case resources.scheme.isSet():
+		err = t.client.createUntemplatedStream(ctx, index)
 	case resources.streams():
 		err = t.createStream(ctx, index, maps.Clone(inferred))
 	default:

@@ -101,7 +101,7 @@ func (t *task) addFields(ctx context.Context, to *target, lacking func(*indexFie
 		}
 		if attempt == attempts && len(lacking(known)) > 0 {
 			known.closed = true
-			t.warnOnce(to, "fields could not be added to the mapping, and are left to OpenSearch", refusal)
+			t.warnOnce(to, "fields could not be added to the mapping, and are left to dynamic mapping", refusal)
 		}
 		to.fields.Store(known)
 	}
@@ -212,8 +212,14 @@ func addField(fields map[string]mapping, path []string, field mapping) {
 // find returns the mapping of the field at a path, or else whether it may be added.
 func (m mapping) find(path []string) (field mapping, mapped, addable bool) {
 	field, open := m, takesNew
-	for _, step := range path {
+	for i, step := range path {
 		for name := range strings.SplitSeq(step, ".") {
+			if isOff(field.Subobjects) {
+				// Its members have dots in their names.
+				if flat, found := field.Properties[strings.Join(path[i:], ".")]; found {
+					return flat, true, false
+				}
+			}
 			open = open.within(field)
 			if field, mapped = field.Properties[name]; !mapped {
 				field, mapped = m.templateFor(path)
@@ -226,11 +232,12 @@ func (m mapping) find(path []string) (field mapping, mapped, addable bool) {
 
 // dynamicTemplate holds what is needed to tell that one applies to a field, whatever its value.
 type dynamicTemplate struct {
-	Match       string `json:"match"`
-	Unmatch     string `json:"unmatch"`
-	PathMatch   string `json:"path_match"`
-	PathUnmatch string `json:"path_unmatch"`
-	ValueType   string `json:"match_mapping_type"`
+	Match       patterns `json:"match"`
+	Unmatch     patterns `json:"unmatch"`
+	PathMatch   patterns `json:"path_match"`
+	PathUnmatch patterns `json:"path_unmatch"`
+	ValueType   patterns `json:"match_mapping_type"`
+	NotOfType   patterns `json:"unmatch_mapping_type"`
 	Mapping     struct {
 		Type   string `json:"type"`
 		Format string `json:"format"`
@@ -246,9 +253,7 @@ func (m mapping) templateFor(steps []string) (mapping, bool) {
 	name := full[strings.LastIndexByte(full, '.')+1:]
 	for _, named := range m.Templates {
 		for _, t := range named {
-			byName := t.Match+t.PathMatch != "" && (t.ValueType == "" || t.ValueType == "*") && t.Mapping.Type != "" && t.Mapping.Type[0] != '{'
-			if byName && (t.Match == "" || matches(t.Match, name)) && (t.PathMatch == "" || matches(t.PathMatch, full)) &&
-				!matches(t.Unmatch, name) && !matches(t.PathUnmatch, full) {
+			if t.goesByName() && t.Match.allow(name) && t.PathMatch.allow(full) && !t.Unmatch.match(name) && !t.PathUnmatch.match(full) {
 				return mapping{Type: t.Mapping.Type, Format: t.Mapping.Format}, true
 			}
 		}
@@ -256,7 +261,28 @@ func (m mapping) templateFor(steps []string) (mapping, bool) {
 	return mapping{}, false
 }
 
-func matches(pattern, name string) bool {
-	matched, _ := path.Match(pattern, name) // What is no pattern matches nothing.
-	return matched
+// goesByName reports whether it gives every time or decimal of certain names one type.
+func (t *dynamicTemplate) goesByName() bool {
+	anyValue := t.ValueType.allow("*") && !slices.ContainsFunc(t.NotOfType, func(name string) bool { return name != "object" })
+	return len(t.Match)+len(t.PathMatch) > 0 && anyValue && t.Mapping.Type != "" && t.Mapping.Type[0] != '{'
+}
+
+// patterns is one pattern, or in Elasticsearch also a list of them.
+type patterns []string
+
+func (p *patterns) UnmarshalJSON(text []byte) error {
+	if text[0] == '"' {
+		*p = make(patterns, 1)
+		return unmarshal(text, &(*p)[0])
+	}
+	return unmarshal(text, (*[]string)(p))
+}
+
+func (p patterns) allow(name string) bool { return len(p) == 0 || p.match(name) }
+
+func (p patterns) match(name string) bool {
+	return slices.ContainsFunc(p, func(pattern string) bool {
+		matched, _ := path.Match(pattern, name) // What is no pattern matches nothing.
+		return matched
+	})
 }

@@ -20,11 +20,12 @@ type mapping struct {
 	Properties      map[string]mapping `json:"properties,omitempty"`
 
 	// The rest is only read, and may be spelled as a boolean or as a string.
-	Indexed   jsontext.Value               `json:"index,omitzero"`
-	DocValues jsontext.Value               `json:"doc_values,omitzero"`
-	Enabled   jsontext.Value               `json:"enabled,omitzero"`
-	Dynamic   jsontext.Value               `json:"dynamic,omitzero"`
-	Templates []map[string]dynamicTemplate `json:"dynamic_templates,omitzero"`
+	Indexed    jsontext.Value               `json:"index,omitzero"`
+	DocValues  jsontext.Value               `json:"doc_values,omitzero"`
+	Enabled    jsontext.Value               `json:"enabled,omitzero"`
+	Subobjects jsontext.Value               `json:"subobjects,omitzero"`
+	Dynamic    jsontext.Value               `json:"dynamic,omitzero"`
+	Templates  []map[string]dynamicTemplate `json:"dynamic_templates,omitzero"`
 }
 
 func isOff(setting jsontext.Value) bool {

@@ -1,5 +1,5 @@
-// Package opensearch is a sink connector for OpenSearch, under the class names
-// and config keys of Aiven's.
+// Package opensearch is a sink connector for OpenSearch and Elasticsearch, under the
+// class names and config keys of Aiven's and of Confluent's.
 //
 // Each batch becomes one bulk request. A document's ID is its record's key, with
 // the offset as its external version, or else the record's place in Kafka. Either
@@ -13,20 +13,22 @@ import (
 	"github.com/lockstep/lockstep/connect"
 )
 
-// Plugins returns the sink, once for each class name that Aiven has given it.
+// Plugins returns the sink, once for each class name that Aiven has given it, and once as Confluent's.
 func Plugins() []connect.Plugin {
+	openSearch := func() connect.SinkConnector { return new(connector) }
 	return []connect.Plugin{
-		sinkPlugin("io.aiven.kafka.connect.opensearch.OpenSearchSink"), // since 4.0
-		sinkPlugin("io.aiven.kafka.connect.opensearch.OpensearchSink"),
+		sinkPlugin("io.aiven.kafka.connect.opensearch.OpenSearchSink", openSearch), // since 4.0
+		sinkPlugin("io.aiven.kafka.connect.opensearch.OpensearchSink", openSearch),
+		sinkPlugin("io.confluent.connect.elasticsearch.ElasticsearchSink", func() connect.SinkConnector { return new(elasticsearchConnector) }),
 	}
 }
 
-func sinkPlugin(stem string) connect.SinkPlugin {
+func sinkPlugin(stem string, create func() connect.SinkConnector) connect.SinkPlugin {
 	return connect.SinkPlugin{
 		Class:      stem + "Connector",
 		TaskClass:  stem + "Task",
 		Strategies: declaredStrategies(),
-		New:        func() connect.SinkConnector { return new(connector) },
+		New:        create,
 	}
 }
 

@@ -66,7 +66,7 @@ func (p *probe) tryRoutes() {
 
 // tryNode asks for an index that does not exist, which takes no right on the cluster. It keeps the first client that works.
 func (p *probe) tryNode(node *url.URL) {
-	p.env.Try("OpenSearch answers at "+node.Host+", and accepts the credentials", func(ctx context.Context) error {
+	p.env.Try(p.config.dialect.server+" answers at "+node.Host+", and accepts the credentials", func(ctx context.Context) error {
 		connection := p.config.connection
 		connection.urls = []*url.URL{node}
 		client, err := newClient(ctx, &connection, 1, 0)
@@ -74,7 +74,7 @@ func (p *probe) tryNode(node *url.URL) {
 			return err
 		}
 		_, err = client.mappings(ctx, p.scratch)
-		if err = judgeGreeting(err); err == nil && p.client == nil {
+		if err = p.config.dialect.judgeGreeting(err); err == nil && p.client == nil {
 			p.client = client
 			return nil
 		}
@@ -82,21 +82,21 @@ func (p *probe) tryNode(node *url.URL) {
 	})
 }
 
-func judgeGreeting(err error) error {
+func (d *dialect) judgeGreeting(err error) error {
 	refusal, isReply := errors.AsType[*serverError](err)
 	switch {
 	case err == nil:
-		return errors.New("it describes an index that does not exist, so it is not OpenSearch's API. Correct connection.url")
+		return fmt.Errorf("it describes an index that does not exist, so it is not %s's API. Correct connection.url", d.server)
 	case tlsIsMisconfigured(err):
-		return fmt.Errorf("%w. Check the scheme of connection.url, and connection.ssl.*", err)
+		return fmt.Errorf("%w. Check the scheme of connection.url, and %s*", err, d.tls)
 	case !isReply:
 		return fmt.Errorf("%w. Check connection.url, and the network on the way there", err)
 	case refusal.status == http.StatusUnauthorized:
-		return fmt.Errorf("%w. Correct connection.username and connection.password", err)
+		return fmt.Errorf("%w. Correct %s", err, d.login)
 	case refusal.indexIsMissing(), refusal.deniesAction():
 		return nil
 	case refusal.notFound():
-		return fmt.Errorf("%w, and not as OpenSearch's API does. Correct connection.url", err)
+		return fmt.Errorf("%w, and not as %s's API does. Correct connection.url", err, d.server)
 	}
 	return err
 }
@@ -119,12 +119,17 @@ func (p *probe) needs(err error, permission, onServerless string) error {
 
 func (p *probe) tryIndex(to *target) {
 	resources := &p.config.resources
+	if resources.indexByTopic[to.route.topic] != "" {
+		p.env.Try(keyIndexMap+" moves "+to.route.topic+" away from no index", func(ctx context.Context) error {
+			return p.client.checkIndexMap(ctx, resources, to.route.topic)
+		})
+	}
 	exists := p.env.Try("Index "+to.name+" exists", func(ctx context.Context) error {
 		switch err := p.client.call(ctx, http.MethodHead, "/"+to.name, nil, nil); {
 		case !answered(err, (*serverError).notFound):
 			return p.needs(err, "indices:admin/get", "aoss:DescribeIndex")
 		case resources.mustExist():
-			return fmt.Errorf("it does not, and existing.resource.type is %s. Create it, or correct %s", resources.existing, keyResourceMapping)
+			return fmt.Errorf("it does not, and %s. Create it, or correct %s", resources.declaration(), resources.mappingKey)
 		}
 		return connect.Untried(errors.New("it is missing, and a task would create it. Nothing shows beforehand whether it may"))
 	})
@@ -161,8 +166,10 @@ func (p *probe) tryWrites(ctx context.Context, to *target) error {
 	if p.config.resources.streams() {
 		verb = "create"
 	}
+	// Elasticsearch 8 has another name for it.
+	const unparsable = "mapper_parsing_exception"
 	type attempt struct{ permission, lines, refusal string }
-	attempts := []attempt{{"index", fmt.Sprintf(`{%q:{"_index":%s%s}}`+"\n{\n", verb, index, id), "mapper_parsing_exception"}}
+	attempts := []attempt{{"index", fmt.Sprintf(`{%q:{"_index":%s%s}}`+"\n{\n", verb, index, id), unparsable}}
 	if to.upserts {
 		attempts = append(attempts, attempt{"update", fmt.Sprintf(`{"update":{"_index":%s%s}}`+"\n"+`{"doc":{}}`+"\n", index, id), "document_missing_exception"})
 	}
@@ -175,12 +182,12 @@ func (p *probe) tryWrites(ctx context.Context, to *target) error {
 		err := p.writeOne(ctx, a.lines)
 		switch refusal, isReply := errors.AsType[*serverError](err); {
 		case err == nil:
-			return errors.New("it applied an action that OpenSearch refuses")
+			return errors.New("it applied an action that " + p.config.dialect.server + " refuses")
 		case !isReply:
 			return err
 		case refusal.refusesIDs():
 			return fmt.Errorf("%w. %s", err, withoutIDs)
-		case refusal.Type == a.refusal:
+		case refusal.Type == a.refusal, a.refusal == unparsable && refusal.Type == "document_parsing_exception":
 		case refusal.forbidsRequest():
 			return p.needs(err, "indices:data/write/bulk* and indices:data/write/"+a.permission, "aoss:WriteDocument")
 		case refusal.Type == "cluster_block_exception", refusal.Type == "index_closed_exception":

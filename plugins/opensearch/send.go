@@ -44,6 +44,8 @@ func (c *client) send(ctx context.Context, b *bulk, items []item) error {
 		return b.noteReply(items)
 	case c.compresses && answered(err, (*serverError).refusesGzip):
 		return fmt.Errorf("the server takes no compressed requests; set connection.compression=false: %w", err)
+	case answered(err, (*serverError).needsTypes):
+		return fmt.Errorf("the server wants mapping types, and the sink needs Elasticsearch 7 or later: %w", err)
 	case !answered(err, (*serverError).blamesSomeItem):
 		return err
 	case len(items) == 1:

@@ -34,7 +34,7 @@ func parseServerError(status int, body []byte) *serverError {
 }
 
 func (e *serverError) Error() string {
-	parts := []string{fmt.Sprintf("OpenSearch answered %d %s", e.status, http.StatusText(e.status))}
+	parts := []string{fmt.Sprintf("the server answered %d %s", e.status, http.StatusText(e.status))}
 	for c := &e.cause; c != nil && c.Type != ""; c = c.CausedBy {
 		parts = append(parts, c.Type, c.Reason)
 	}
@@ -76,6 +76,9 @@ func (e *serverError) refusesIDs() bool {
 // refusesGzip recognises a server that reads a compressed body as JSON, and stops at its first byte.
 func (e *serverError) refusesGzip() bool { return strings.Contains(e.Reason, "(CTRL-CHAR, code 31)") }
 
+// needsTypes recognises Elasticsearch 6 and earlier, which refuse every action that the sink makes.
+func (e *serverError) needsTypes() bool { return strings.Contains(e.Reason, "type is missing;") }
+
 // blamesDocument reports whether an item's error is about that document alone.
 // Blaming a document for an error that every document would get could discard a whole topic.
 func (e *serverError) blamesDocument() bool {
@@ -109,7 +112,7 @@ func (e *serverError) withRemedy() error {
 // items, or because of its total size.
 func (e *serverError) blamesSomeItem() bool {
 	return e.status == http.StatusRequestEntityTooLarge ||
-		e.status == http.StatusBadRequest && !e.refusesGzip() &&
+		e.status == http.StatusBadRequest && !e.refusesGzip() && !e.needsTypes() &&
 			(e.Type == "action_request_validation_exception" || e.Type == "json_parse_exception" || e.Type == "x_content_parse_exception")
 }
 

@@ -57,6 +57,8 @@ func (t *task) wayOn(v verdict) string {
 // policy returns what to do with a record, and the key that says so, if one does.
 func (t *task) policy(v verdict) (behavior, string) {
 	switch {
+	case (v == malformed || v == invalid) && t.config.dialect.reportsDrops && t.env.HasDeadLetterQueue:
+		return behaviorReport, ""
 	case v == malformed:
 		return t.config.onMalformed, keyOnMalformed
 	case v == conflicting:

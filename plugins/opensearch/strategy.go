@@ -34,7 +34,7 @@ var (
 	}}
 	generatedID = strategy{Strategy: connect.Strategy{
 		Name: "generated_id", Guarantee: connect.AtLeastOnce, Protocol: connect.Repeatable,
-		Doc: "OpenSearch makes up the IDs, so a record that is written again becomes a second document.",
+		Doc: "The server makes up the IDs, so a record that is written again becomes a second document.",
 	}}
 	reconciled = strategy{withoutIDs: true, stamp: stampOrigin, looks: true, Strategy: connect.Strategy{
 		Name: "reconcile", Guarantee: connect.ExactlyOnce, Protocol: connect.Reconcile,
@@ -144,13 +144,13 @@ func (c *config) strategyWithIDs(exact bool) (strategy, error) {
 	var weakness string
 	switch {
 	case c.omitsIDs() && c.delivery.strategy == documentID.Name:
-		return strategy{}, errors.New("key.ignore.id.strategy=none leaves documents without IDs")
+		return strategy{}, errors.New(c.dialect.generatedIDs + " leaves documents without IDs")
 	case c.omitsIDs():
 		return generatedID, nil
 	case c.resources.streams():
 		weakness = "a data stream forgets IDs at a rollover, so a record that is written again is stored twice; use delivery.strategy=reconcile"
 	case c.lastWriteWins() && c.writeMethod == methodUpsert:
-		weakness = "index.write.method=upsert has no versions, so a late write can undo a newer one"
+		weakness = c.dialect.upsert() + " has no versions, so a late write can undo a newer one"
 	case c.lastWriteWins():
 		weakness = "with external.version.enabled=false, a late write can undo a newer one"
 	default:
@@ -166,13 +166,13 @@ func (c *config) strategyWithIDs(exact bool) (strategy, error) {
 func (c *config) obstacleTo(s strategy) error {
 	switch {
 	case c.writeMethod == methodUpsert:
-		return errors.New("sends no IDs, which index.write.method=upsert needs")
+		return errors.New("sends no IDs, which " + c.dialect.upsert() + " needs")
 	case c.onNull == behaviorDelete:
 		return errors.New("sends no IDs, which behavior.on.null.values=delete needs")
 	case c.usesKeys():
-		return errors.New("makes a document of every record, not of every key; set key.ignore=true, without key.ignore.id.strategy=record.key")
+		return errors.New("makes a document of every record, not of every key; set " + c.dialect.noKeys)
 	case s.Protocol == connect.TwoPhase && (c.resources.streams() || c.resources.mustExist()):
-		return errors.New("creates its own indexes, and so goes with neither data streams nor existing.resource.type")
+		return errors.New("creates its own indexes, and so goes with neither data streams nor " + c.resources.typeKey)
 	default:
 		return nil
 	}

@@ -22,7 +22,7 @@ type tlsConfig struct {
 
 func (c *tlsConfig) Define(def *connect.ConfigDef) {
 	def.Group("TLS")
-	def.Embed("connection.ssl.", &c.settings)
+	def.Embed(aiven.tls, &c.settings)
 	def.Bool(&c.trustsAll, "connection.trust.all.certificates",
 		"Whether to accept any server's certificate, which lets anyone on the way read and change requests.").Default("false")
 }
