@@ -547,6 +547,83 @@ paths:
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Error"}
 
+  /lockstep/connectors/{name}/errand:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    get:
+      operationId: getErrand
+      summary: How a sink's last skip, rewind, redelivery or repair stands
+      responses:
+        "200": {$ref: "#/components/responses/Errand"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /lockstep/connectors/{name}/skip:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    get:
+      operationId: planSkip
+      summary: What a skip would pass. For each failed task of a sink, that is one record, or the offsets that retention has removed
+      responses:
+        "200":
+          description: The stops.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Stops"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: skip
+      summary: Take a sink past stops that GET has listed. The answer is 409 if it is at none of them, so a repeated request skips nothing more
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Stops"}
+      responses:
+        "202": {$ref: "#/components/responses/Errand"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /lockstep/connectors/{name}/rewind:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    get:
+      operationId: planRewind
+      summary: What a rewind of a sink would do
+      parameters:
+        - {name: to, in: query, required: true, description: 'A date, a time as in RFC 3339, an age such as 36h or 7d, or "earliest".', schema: {type: string}}
+      responses:
+        "200":
+          description: The plan.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/RewindPlan"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: rewind
+      summary: Deliver a sink's records again. While a rewind with the same "to" is under way, no second one begins
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [to]
+              properties:
+                to: {type: string}
+                allow_doubles: {type: boolean, description: 'Without it, the answer is 409 if the effect is "doubles".'}
+      responses:
+        "202": {$ref: "#/components/responses/Errand"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Error"}
+
   /lockstep/overview:
     get:
       operationId: getOverview
@@ -676,6 +753,11 @@ components:
             properties:
               status: {type: string, enum: [healthy, unhealthy, starting]}
               message: {type: string}
+    Errand:
+      description: The sink's last errand. The leader carries it out, also after a crash.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Errand"}
     Invalid:
       description: The body is malformed, or the config is invalid.
       content: &error
@@ -908,6 +990,61 @@ components:
                 type: object
                 description: Counts since the task came to this worker. Those that are zero are left out.
                 additionalProperties: {type: integer, format: int64}
+    Errand:
+      type: object
+      additionalProperties: false
+      required: [serial, state, total, left, chosen, superseded, gone, ahead, selective]
+      properties:
+        serial: {type: integer, description: Counts the sink's errands.}
+        kind: {type: string, enum: [skip, rewind, redeliver, repair]}
+        asked: {type: string, description: The "to" of a rewind.}
+        state: {type: string, enum: [none, preparing, delivering, done, failed], description: A failed errand has moved no offset.}
+        held: {type: string, enum: [STOPPED, PAUSED, FAILED], description: The state of the connector or a task that keeps it from delivering.}
+        error: {type: string, description: "Why it has failed, what holds up its preparation, or the failed task's trace."}
+        total: {type: integer, description: The offsets to be read again.}
+        left: {type: integer, description: Those of them that are not committed yet.}
+        chosen: {type: integer, description: The records that a redelivery or a repair writes.}
+        superseded: {type: integer, description: "Those that it leaves out, since a later record has set their row."}
+        gone: {type: integer, description: Those that Kafka no longer has.}
+        ahead: {type: integer, description: "Those that are not committed yet, and will be read in the usual way."}
+        selective: {type: boolean, description: The committed offsets are behind records that are delivered and will not be again.}
+    Stops:
+      type: object
+      additionalProperties: false
+      required: [stops]
+      properties:
+        stops:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [topic, partition, offset]
+            properties:
+              topic: {type: string}
+              partition: {type: integer}
+              offset: {type: integer, description: The committed offset.}
+              resume_at: {type: integer}
+              removed: {type: boolean, description: Retention has removed the records between the two offsets.}
+              kept: {type: boolean, description: The dead-letter queue has the record.}
+              cause: {type: string, description: The task's trace.}
+    RewindPlan:
+      type: object
+      additionalProperties: false
+      required: [effect, records, partitions]
+      properties:
+        effect: {type: string, enum: [rewrites, fills, doubles], description: "Whether a record replaces its row, is written only if it has none, or adds another."}
+        records: {type: integer, description: "The offsets to be read again. Compaction, transactions and filters leave fewer records."}
+        partitions:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [topic, partition, from, to]
+            properties:
+              topic: {type: string}
+              partition: {type: integer}
+              from: {type: integer}
+              to: {type: integer}
     Overview:
       type: object
       required: [worker_id, time, workers, connectors]

@@ -7,8 +7,7 @@ import (
 
 // Auditable is a [SinkConnector] whose destination `worker audit` can hold against its topics.
 type Auditable interface {
-	// Audit starts an audit. If the config leaves rows with nothing to match
-	// them to records by, its error names the setting that would.
+	// Audit starts an audit. If rows carry nothing that names their records, it matches them by [ContentKey].
 	Audit(ctx context.Context, env AuditEnv) (Auditor, error)
 }
 
@@ -34,6 +33,12 @@ type Auditor interface {
 	Close(ctx context.Context) error
 }
 
+// RowRemover is an [Auditor] that can remove single rows, for `worker audit --repair`.
+type RowRemover interface {
+	// RemoveRows takes the handles of rows that Scan has visited. It passes over a row that is gone, or has changed since.
+	RemoveRows(ctx context.Context, handles []string) error
+}
+
 // AuditRow is a row or a document, as it is or as it should be.
 type AuditRow struct {
 	// Key is what a record finds the row by, as text for a person. A stored row
@@ -48,6 +53,9 @@ type AuditRow struct {
 	Version *int64
 	// Origin is set for a stored row that says where its record was read. Its TopicID is not looked at.
 	Origin Origin
+	// Handle is set for a stored row that a [RowRemover] can remove, and that no record can write over. Of
+	// equal copies, Scan visits first the one that is to stay, so that two repairs keep the same.
+	Handle string
 }
 
 const (
@@ -60,6 +68,9 @@ const (
 	// been stored: that one is wrong, also where Kafka holds no earlier record.
 	KeptValue = "\x00kept"
 )
+
+// ContentKey is the Key of an appended row, and of its record, if only their Fields can match them. Equal rows are then counted.
+const ContentKey = "\x00content"
 
 // Expectation is what one record does to the destination.
 type Expectation struct {

@@ -70,6 +70,13 @@ type GuaranteeChooser interface {
 	DefaultGuarantee() Guarantee
 }
 
+// Overwriter is a [SinkConnector] that can say what a rewind does to its destination. Without it, a user is
+// warned of doubled rows, unless the strategy is [ExactlyOnce] by [Repeatable] writes or by [Reconcile].
+type Overwriter interface {
+	// Overwrites reports whether a record that is delivered a second time takes the place of its first row.
+	Overwrites(Guarantee) bool
+}
+
 // DuplicatesAvoided is the counter for records that an at-least-once connector would have
 // stored again. The runtime counts those that it keeps from a plugin, and a plugin the rest.
 const DuplicatesAvoided = "duplicates_avoided"

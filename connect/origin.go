@@ -79,6 +79,9 @@ const (
 	Inherited
 	// Delivered records were settled once, and the user has rewound the offsets since.
 	Delivered
+	// Damaged records were delivered too, and an audit has found their rows missing or wrong. No later
+	// record has set such a row, so whatever the destination has there is to be replaced.
+	Damaged
 )
 
 // String names the record, for errors and logs.

@@ -20,6 +20,7 @@ import (
 	"github.com/lockstep/lockstep/connect/internal/kafka"
 	"github.com/lockstep/lockstep/connect/internal/settings"
 	"github.com/lockstep/lockstep/connect/internal/store"
+	"github.com/lockstep/lockstep/connect/internal/terminal"
 )
 
 const maxExamples = 100_000
@@ -56,22 +57,10 @@ func auditLine(p *process) *cobra.Command {
 	flags.StringArrayVar(&c.IgnoredFields, "ignore-field", nil, "a top-level field or column not to compare, as the destination spells it; repeat it for each `NAME`")
 	flags.DurationVar(&c.Patience, "timeout", time.Minute, "how long to wait out an outage")
 	flags.Func("since", "judge only records from this `TIME` on: 2006-01-02, 2006-01-02T15:04:05Z, or an age such as 36h", func(text string) (err error) {
-		c.Since, err = parseSince(text, time.Now())
+		c.Since, err = terminal.ParseTime(text, time.Now())
 		return err
 	})
 	return line
-}
-
-func parseSince(text string, now time.Time) (time.Time, error) {
-	if age, err := time.ParseDuration(text); err == nil && age >= 0 {
-		return now.Add(-age), nil
-	}
-	for _, layout := range []string{time.DateOnly, time.RFC3339} {
-		if since, err := time.Parse(layout, text); err == nil {
-			return since, nil
-		}
-	}
-	return time.Time{}, errors.New("it is neither a date, a time as in RFC 3339, nor an age such as 36h")
 }
 
 func isTerminal(w io.Writer) bool {

@@ -7,13 +7,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lockstep/lockstep/connect/internal/terminal"
+
 	"github.com/lockstep/lockstep/connect/internal/audit"
 )
 
 func TestSinceTakesADateATimeOrAnAge(t *testing.T) {
 	now := time.Date(2026, time.March, 3, 12, 0, 0, 0, time.UTC)
 	for _, text := range []string{"2026-03-02", "2026-03-02T01:00:00+01:00", "36h"} {
-		if got, err := parseSince(text, now); err != nil || !got.Equal(now.Add(-36*time.Hour)) {
+		if got, err := terminal.ParseTime(text, now); err != nil || !got.Equal(now.Add(-36*time.Hour)) {
 			t.Errorf("%s: got %v, %v", text, got, err)
 		}
 	}

@@ -9,6 +9,8 @@ import (
 // connectorCommands are the subcommands of `worker connectors`. Each has a file of its own.
 var connectorCommands = []func(*operator) *cobra.Command{
 	deleteLine,
+	skipLine,
+	rewindLine,
 }
 
 func connectorsLine(p *process) *cobra.Command {

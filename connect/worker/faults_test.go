@@ -31,7 +31,7 @@ func TestAPoisonRecordFailsItsTaskAndIsNotPassed(t *testing.T) {
 	w.create("c", config)
 
 	contains(t, w.awaitFailure("c"), "Tolerance exceeded in error handler", "topic in, partition 1, offset 2",
-		"VALUE_CONVERTER", "org.apache.kafka.connect.json.JsonConverter", "errors.tolerance")
+		"VALUE_CONVERTER", "org.apache.kafka.connect.json.JsonConverter", "worker connectors skip c")
 	must(t, equal(b.committed("c", "in", 1), 2))
 
 	w.expect(200, "PUT", "/connectors/c/config", jsonOf(with(config, props{"errors.tolerance": "all", "errors.log.enable": "true"})))

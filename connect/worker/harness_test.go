@@ -27,6 +27,7 @@ import (
 
 	"github.com/lockstep/lockstep/connect"
 	"github.com/lockstep/lockstep/connect/internal/catalog"
+	"github.com/lockstep/lockstep/connect/internal/cluster"
 	"github.com/lockstep/lockstep/connect/internal/devbroker"
 	"github.com/lockstep/lockstep/connect/internal/settings"
 	"github.com/lockstep/lockstep/plugins/converter"
@@ -198,6 +199,7 @@ type testWorker struct {
 	id   string
 	log  *logBuffer
 	stop func() error
+	node *cluster.Node
 }
 
 type logBuffer struct {
@@ -255,7 +257,7 @@ func (b *broker) launchProcess(p *process, log *logBuffer, overrides props) (*te
 	case <-w.node.Ready():
 	case <-ended:
 	}
-	return &testWorker{t, w.url(), w.node.WorkerID, log, stop}, ended
+	return &testWorker{t, w.url(), w.node.WorkerID, log, stop, w.node}, ended
 }
 
 func (b *broker) startWorker(overrides props, plugins ...connect.Plugin) *testWorker {

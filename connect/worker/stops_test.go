@@ -191,7 +191,7 @@ func (b *broker) startPicky(sink *pickySink, config props) *testWorker {
 func (b *broker) expectStop(w *testWorker, sink *pickySink, offset int64, before []string) string {
 	b.t.Helper()
 	trace := w.awaitFailure("c")
-	contains(b.t, trace, fmt.Sprintf("topic in, partition 0, offset %d ", offset), fmt.Sprintf("offset to %d", offset+1))
+	contains(b.t, trace, fmt.Sprintf("topic in, partition 0, offset %d ", offset), fmt.Sprintf("To go on at offset %d ", offset+1))
 	must(b.t, equal(b.committed("c", "in", 0), offset))
 	stored := sink.stored()
 	must(b.t, equal(slices.DeleteFunc(before, func(text string) bool { return slices.Contains(stored, text) }), nil))
@@ -214,7 +214,7 @@ func TestSkippingTheRecordThatFailedATaskLosesAndDoublesNothing(t *testing.T) {
 		}{
 			"converter": {`{not json`, "VALUE_CONVERTER", nil},
 			"transform": {`"with a header"`, "the transform's reason", nil},
-			"plugin":    {`"refused"`, "With errors.tolerance=all", nil},
+			"plugin":    {`"refused"`, "run: worker connectors skip c", nil},
 			"lasting":   {`"lasting"`, "whatever errors.tolerance says", props{"errors.tolerance": "all"}},
 			"dead letter": {
 				`"refused` + strings.Repeat("x", 2000) + `"`, "the dead-letter queue refuses it",

@@ -82,6 +82,10 @@ func withLatestView(appending connect.Strategy) connect.Strategy {
 	return appending
 }
 
+var _ connect.Overwriter = (*connector)(nil)
+
+func (c *connector) Overwrites(connect.Guarantee) bool { return c.upsert }
+
 var _ connect.GuaranteeChooser = (*connector)(nil)
 
 // DefaultGuarantee keeps a config from buffered streams if it opts out, or if they cannot do what it asks.

@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	maxIDBytes      = 512
-	externalVersion = `,"version_type":"external","version":`
+	maxIDBytes             = 512
+	externalVersion        = `,"version_type":"external","version":`
+	externalOrEqualVersion = `,"version_type":"external_gte","version":`
 )
 
 var (

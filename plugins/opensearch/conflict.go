@@ -40,16 +40,20 @@ func (t *task) findReplays(ctx context.Context, b *bulk, batch *connect.Batch) e
 	if n, _ := b.count(conflicting); n == 0 {
 		return nil
 	}
+	streams := t.config.resources.streams()
+	// A tie is broken also after a rewind, since today's config may make another document of the record.
+	if !streams {
+		if err := t.breakTies(ctx, b, batch); err != nil {
+			return err
+		}
+	}
 	for i := range b.outcomes {
 		if o := &b.outcomes[i]; o.verdict == conflicting && batch.Records[i].Origin.Past == connect.Delivered {
 			o.verdict = replayed
 		}
 	}
-	if t.config.resources.streams() {
+	if streams {
 		return t.findStreamedReplays(ctx, b, batch)
-	}
-	if err := t.breakTies(ctx, b, batch); err != nil {
-		return err
 	}
 	clear(b.ends) // Any that are known were read before the replies.
 	var outage error
@@ -189,6 +193,11 @@ func (t *task) breakTies(ctx context.Context, b *bulk, batch *connect.Batch) err
 		}
 	}
 
+	return t.sendAgain(ctx, b, again)
+}
+
+// sendAgain sends a bulk of repeated items, and gives their outcomes to the bulk that they came from.
+func (t *task) sendAgain(ctx context.Context, b, again *bulk) error {
 	err := t.client.sendWithin(ctx, again, t.config.bulkBytes)
 	if err != nil && !connect.IsPassing(err) {
 		return fmt.Errorf("write a bulk again: %w", err)
@@ -223,7 +232,7 @@ func (b *bulk) repeat(from *bulk, it item, replacesEqual bool) {
 	lines := from.body[it.start:it.end]
 	if replacesEqual {
 		// The quotes in an index's name or an ID are escaped, so this is the action's own member.
-		lines = bytes.Replace(lines, []byte(externalVersion), []byte(`,"version_type":"external_gte","version":`), 1)
+		lines = bytes.Replace(lines, []byte(externalVersion), []byte(externalOrEqualVersion), 1)
 	}
 	it.start, b.body = len(b.body), append(b.body, lines...)
 	it.end = len(b.body)

@@ -94,7 +94,7 @@ func (t *task) screenPositions(ctx context.Context, b *bulk, batch *connect.Batc
 		case writable && overwritten:
 		case c.proven:
 			b.outcomes[c.record] = outcome{verdict: replayed}
-		case writable && c.unrivalled && batch.Records[c.record].Origin.Past == connect.Delivered:
+		case writable && c.unrivalled && batch.Records[c.record].Origin.Past >= connect.Delivered:
 			// The offsets were rewound in order to write it anew.
 			if b.underOtherID == nil {
 				b.underOtherID = make(map[int]bool)
@@ -157,7 +157,7 @@ func (t *task) judgeLeftBehind(ctx context.Context, to *target, record *connect.
 		return outcome{overtaken, err}
 	case h.Version > own:
 		return outcome{conflicting, err}
-	case record.Origin.Past == connect.Delivered || h.covers(t.documentOf(ctx, to, record)):
+	case record.Origin.Past >= connect.Delivered || h.covers(t.documentOf(ctx, to, record)):
 		return outcome{replayed, err}
 	default:
 		return outcome{stranded, err}

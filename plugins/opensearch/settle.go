@@ -37,20 +37,18 @@ func (t *task) settle(b *bulk, batch *connect.Batch) error {
 const (
 	withoutVersions = "external.version.enabled=false, which is at least once"
 	pastRollover    = "To store the record, delete that document and restart the task. To let a key have a document in each index, set " + withoutVersions
-	intoDeadLetters = "set errors.deadletterqueue.topic.name and errors.tolerance=all"
 )
 
 func (t *task) wayOn(v verdict) string {
 	switch {
 	case v != conflicting:
-		return "To keep such records in a topic and go on, " + intoDeadLetters
+		return "To store the record, mend the mapping or the config, and restart the task"
 	case t.config.resources.streams():
 		return "A data stream takes one document for each ID. To store every record, set key.ignore=true"
 	default:
 		return "No record of this partition accounts for that version. To store the record, POST /lockstep/connectors/" +
 			url.PathEscape(t.env.Connector) + "/continue; or delete the document, wait for index.gc_deletes, " +
-			"and restart the task. To have records always replace what others write, set " + withoutVersions +
-			". To keep the document, and the record in a topic, " + intoDeadLetters
+			"and restart the task. To have records always replace what others write, set " + withoutVersions
 	}
 }
 

@@ -58,6 +58,9 @@ func (t *task) Write(ctx context.Context, batch *connect.Batch) error {
 	if err := t.findReplays(ctx, b, batch); err != nil {
 		return err
 	}
+	if err := t.replaceDamaged(ctx, b, batch); err != nil {
+		return err
+	}
 	b.keepOrder()
 	if err := t.applyTruncations(ctx, b, batch); err != nil {
 		return err

@@ -61,6 +61,10 @@ func (c *connector) Strategy(want connect.Guarantee) (connect.Strategy, error) {
 	return truncating(fencedUpsertStrategy, c.ownsTables()), nil
 }
 
+var _ connect.Overwriter = (*connector)(nil)
+
+func (c *connector) Overwrites(connect.Guarantee) bool { return c.mode != modeInsert }
+
 // truncating is for fenced strategies. A truncation empties the table, so no other topic may have
 // rows there, and only the fence keeps a repeated or late one from removing those of later records.
 func truncating(strategy connect.Strategy, ownsTables bool) connect.Strategy {

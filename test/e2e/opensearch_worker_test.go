@@ -101,7 +101,7 @@ func (c indexingCase) reportWithoutTolerance() {
 	c.expectFailure(c.start(tolerant(newTopic(c.t, c.kafka, 1)).With(testbed.Properties{
 		"errors.tolerance":                "none",
 		"behavior.on.malformed.documents": "report",
-	})), "errors.tolerance")
+	})), "worker connectors skip")
 }
 
 func (c indexingCase) routers() {

@@ -179,7 +179,7 @@ func malformedWithoutDeadLetters(t *testing.T) {
 	p.change(t, http.MethodPut, p.topic, `{"mappings":{"properties":{"n":{"type":"long"}}}}`)
 	p.produce(t, keyed("a", `{"n":0}`), keyed("b", `{"n":"x"}`), keyed("c", `{"n":2}`))
 	p.deploy(t, p.worker, nil)
-	p.expectFailure(t, "offset 1", "set errors.deadletterqueue.topic.name")
+	p.expectFailure(t, "offset 1", "worker connectors skip")
 	if lag, err := p.kafka.Lag(t.Context(), p.connector.Group(), p.topic); lag != 2 {
 		t.Errorf("%d offsets are not committed, want the bad record's and the next: %v", lag, err)
 	}

@@ -66,6 +66,7 @@ type Node struct {
 	// topicIDs says, by bootstrap.servers, whether those brokers give topics IDs.
 	topicIDs sync.Map
 
+	errands   errandDesk
 	chronicle chronicle
 }
 
@@ -74,7 +75,7 @@ func NewNode(config Config) *Node {
 	n := &Node{
 		Config: config, Levels: logging.NewLevels(config.Log),
 		ready: make(chan struct{}), configChanged: make(chan struct{}, 1), writing: make(chan struct{}, 1),
-		claimDue: make(chan struct{}, 1),
+		claimDue: make(chan struct{}, 1), errands: errandDesk{due: make(chan struct{}, 1)},
 	}
 	n.Log = n.Levels.Named(n.Log, logging.Runtime)
 	return n
@@ -182,6 +183,7 @@ func (n *Node) work(ctx context.Context, client *kafka.Client, beforeLeaving fun
 	helpers.Go(func() { stopWorking(takePart(member)) })
 	helpers.Go(func() { n.doLeadersChores(working) })
 	helpers.Go(func() { n.claimWhenDue(working) })
+	helpers.Go(func() { n.runErrands(working) })
 	<-working.Done()
 	n.supervisor.stop()
 	beforeLeaving(context.Cause(working))

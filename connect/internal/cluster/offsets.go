@@ -46,7 +46,7 @@ func (n *Node) Offsets(ctx context.Context, name string) ([]Offset, error) {
 func (n *Node) AlterOffsets(ctx context.Context, name string, offsets []Offset) error {
 	return n.whileStopped(ctx, name, func(d *catalog.Definition) error {
 		if d.Plugin.Kind == catalog.Sink {
-			return n.alterSinkOffsets(ctx, d, offsets)
+			return n.besideErrands(ctx, d, func() error { return n.alterSinkOffsets(ctx, d, offsets) })
 		}
 		return n.alterSourceOffsets(ctx, d, offsets)
 	})
@@ -56,7 +56,7 @@ func (n *Node) AlterOffsets(ctx context.Context, name string, offsets []Offset) 
 func (n *Node) ResetOffsets(ctx context.Context, name string) error {
 	return n.whileStopped(ctx, name, func(d *catalog.Definition) error {
 		if d.Plugin.Kind == catalog.Sink {
-			return n.resetSinkOffsets(ctx, d)
+			return n.besideErrands(ctx, d, func() error { return n.resetSinkOffsets(ctx, d) })
 		}
 		return n.changeSourceOffsets(ctx, d, func(ctx context.Context, stored *store.SourceOffsets, t *kafka.Transactor) error {
 			if err := stored.Reset(ctx, t); err != nil {

@@ -67,6 +67,11 @@ func (n *Node) alterSinkOffsets(ctx context.Context, d *catalog.Definition, offs
 		}
 		moves[partition] = offset
 	}
+	return n.overrulingSelections(ctx, d, moves, func() error { return n.moveSinkOffsets(ctx, d, moves) })
+}
+
+// moveSinkOffsets takes a nil offset for a partition that is to be cleared. It can be repeated.
+func (n *Node) moveSinkOffsets(ctx context.Context, d *catalog.Definition, moves map[kafka.PartitionName]*int64) error {
 	return n.withGroup(d, func(group sinkGroup) error {
 		state, err := n.finishStages(ctx, d, group)
 		if err != nil {
@@ -113,6 +118,9 @@ func (n *Node) resetSinkOffsets(ctx context.Context, d *catalog.Definition) erro
 			return err
 		}
 		if err := group.DeleteGroup(ctx); err != nil {
+			return err
+		}
+		if err := group.archive.DropSelections(ctx, state.Book.Selections()...); err != nil {
 			return err
 		}
 		return state.Book.DropAllManifests(ctx)

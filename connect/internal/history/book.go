@@ -18,9 +18,11 @@ import (
 
 // The kinds of entry. A later release that cannot be read as these takes other names.
 const (
-	kindLineage  = "lineage1"
-	kindMarks    = "marks1"
-	kindManifest = "manifest1"
+	kindLineage   = "lineage1"
+	kindMarks     = "marks1"
+	kindManifest  = "manifest1"
+	kindSelection = "selection1"
+	kindErrand    = "errand1"
 )
 
 // ErrOutdated means that a topic ID is one that another has replaced.
@@ -51,7 +53,8 @@ type Book struct {
 	revisions map[string]*revisions
 	sheets    []sheet
 	// pieces is by manifest.
-	pieces map[string][]piece
+	pieces     map[string][]piece
+	selections []*Selection
 	// latest is made on demand from the sheets.
 	latest map[slot]Mark
 	// spent holds the sheets of replaced topics that nobody needs any more.
@@ -95,6 +98,8 @@ func (a *Archive) parse(group string, entries []store.HistoryEntry) (*Book, erro
 			b.sheets = append(b.sheets, s)
 		case kindManifest:
 			err = b.addPiece(entry)
+		case kindSelection:
+			err = b.addSelection(entry)
 		default:
 			err = errors.New("it was written by a later release")
 		}

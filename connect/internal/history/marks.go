@@ -43,15 +43,22 @@ type Mark struct {
 	// Foreign says that a worker which keeps no history, such as Java's, may have sent records beyond Sent.
 	Foreign bool `json:"foreign,omitempty"`
 
+	// Selection is the session's, and is stored by itself. It is nil unless only some records are to be delivered again.
+	Selection *Selection `json:"-"`
+
 	// generation is that of the session which wrote it.
 	generation int32
 }
 
 // Past returns what the mark says of a record, once it accounts for all earlier sessions.
 func (m *Mark) Past(offset int64) connect.Past {
-	switch {
+	switch selected := m.Selection.covers(offset); {
+	case selected && m.Selection.isDamaged(offset):
+		return connect.Damaged
 	case offset < m.Inherited:
 		return connect.Inherited
+	case selected && m.Selection.Kind == Redeliver:
+		return connect.InDoubt
 	case offset < m.Delivered:
 		return connect.Delivered
 	case offset < m.Sent:

@@ -15,6 +15,8 @@ import (
 
 const (
 	contextHeaderPrefix = "__connect.errors."
+	// StoppedHeader marks the letter of a record that failed its task. Unless a user skipped it, a later run may have delivered it.
+	StoppedHeader = "__lockstep.stopped"
 	// The name under which Java reports a bad record; consumers of dead letters filter on it.
 	javaExceptionClass = "org.apache.kafka.connect.errors.DataException"
 	// A long cause must not make the letter too large for its topic.
@@ -105,6 +107,9 @@ func (d *deadLetterTopic) contextHeaders(f *Fault) []kafka.Header {
 	headers := make([]kafka.Header, len(pairs))
 	for i, pair := range pairs {
 		headers[i] = kafka.Header{Key: []byte(contextHeaderPrefix + pair[0]), Value: []byte(pair[1])}
+	}
+	if f.stops {
+		headers = append(headers, kafka.Header{Key: []byte(StoppedHeader), Value: []byte("true")})
 	}
 	return headers
 }

@@ -41,6 +41,8 @@ type Fault struct {
 	Outgoing *kafka.Message
 	// Unkept is the task's failure if the dead-letter queue refuses the record.
 	Unkept error
+	// stops says that the record fails the task.
+	stops bool
 }
 
 // Cause returns the fault's error, within a [*connect.DecodeError] if a converter is to blame.
@@ -132,6 +134,7 @@ func (h *FaultHandler) Handle(ctx context.Context, faults []Fault) error {
 	if i := slices.IndexFunc(faults, func(f Fault) bool { return !h.Tolerates(&f) }); i >= 0 {
 		// As in Java, the record that ends the task is still reported.
 		faults = faults[:i+1]
+		faults[i].stops = true
 	}
 	if err := h.Report(ctx, faults); err != nil {
 		return err
@@ -141,7 +144,7 @@ func (h *FaultHandler) Handle(ctx context.Context, faults []Fault) error {
 		case f.Unkept != nil:
 			return f.Unkept
 		case !h.Tolerates(f):
-			return intolerable(f)
+			return h.intolerable(f)
 		}
 		h.task.Counters.Add(task.CountSkipped, 1)
 	}
@@ -205,14 +208,18 @@ func (h *FaultHandler) log(f *Fault) {
 func head(b []byte, n int) []byte { return b[:min(len(b), n)] }
 
 // intolerable starts with Java's words, which alerts match on. It does not wrap the cause: the task has done with retries.
-func intolerable(f *Fault) error {
+func (h *FaultHandler) intolerable(f *Fault) error {
 	text := "Tolerance exceeded in error handler: " + f.String()
-	if connect.IsLasting(f.Err) {
-		return connect.Lasting(errors.New(text + "\nSuch a record is not skipped, whatever errors.tolerance says."))
+	switch d := h.task.Definition; {
+	case connect.IsLasting(f.Err):
+		if d.Errors.Tolerance == catalog.TolerateAll {
+			text += "\nSuch a record stops the task, whatever errors.tolerance says."
+		}
+	case connect.IsPassing(f.Err):
+		return errors.New(text)
+	case d.Plugin.Kind == catalog.Source:
+		// A source stores one offset for each poll, so no offset passes just this record.
+		text += "\nMend the record or the config, and run: " + task.Command("restart", d.Name)
 	}
-	err := errors.New(text + "\nWith errors.tolerance=all, such records are skipped.")
-	if connect.IsPassing(f.Err) {
-		return err
-	}
-	return connect.Lasting(err)
+	return connect.Lasting(errors.New(text))
 }

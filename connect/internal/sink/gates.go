@@ -36,7 +36,7 @@ func (o *owner) Begin() <-chan time.Time {
 	o.hasRead = true
 	g := &o.gates
 	g.byTopic, g.short = make(map[string]*order.Gate), make(map[*connect.TopicPartition]bool)
-	idle := true
+	idle := !o.beginSelections()
 	for topic, first := range o.topics() {
 		if o.orders() {
 			g.byTopic[topic] = o.newGate(first)
@@ -78,6 +78,7 @@ func (o *owner) sift(ctx context.Context, chunks []kafka.Chunk) error {
 			return connect.Lasting(fmt.Errorf("topic %s, partition %d has offsets beyond %d, which cannot be ranked", c.Topic, c.Partition, connect.MaxRankedOffset))
 		}
 		c.EndAt(o.until[c.TopicPartition])
+		o.dropUnselected(c)
 	}
 	if len(o.gates.byTopic) == 0 {
 		return nil
@@ -120,6 +121,7 @@ func (o *owner) Poll(reached kafka.Offsets) (commit bool, _ error) {
 		if gate := g.byTopic[p.Topic]; gate != nil && gate.Awaits(int(p.Partition), offset) {
 			commit = true
 		}
+		commit = o.completesSelection(p, offset) || commit
 	}
 	if !g.limited.IsZero() && (len(g.short) == 0 || time.Since(g.limited) > limitWait) {
 		return commit, session.ErrAgain

@@ -7,12 +7,13 @@ import (
 	"github.com/lockstep/lockstep/connect"
 	"github.com/lockstep/lockstep/connect/internal/kafka"
 	"github.com/lockstep/lockstep/connect/internal/sink/session"
+	"github.com/lockstep/lockstep/connect/internal/task"
 )
 
 const countRemovedUnread = "offsets_removed_unread"
 
 func (o *owner) Fetch(ctx context.Context, from kafka.Offsets, to session.Intake) error {
-	reader := kafka.NewReader(o.client, o.Definition.Consumer.Fetch, from, intake{to, o.sink})
+	reader := kafka.NewReader(o.client, o.Definition.Consumer.Fetch, from, intake{to, o})
 	reader.SawEnd, reader.NewEpoch, reader.Sift = o.Meter.Lag.SawEnd, o.newEpoch, o.sift
 	reader.Epochs = make(kafka.Epochs)
 	for p := range from {
@@ -26,11 +27,18 @@ func (o *owner) Fetch(ctx context.Context, from kafka.Offsets, to session.Intake
 // intake is a [kafka.Intake].
 type intake struct {
 	session.Intake
-	sink *sink
+	owner *owner
 }
 
 func (i intake) OutOfRange(next int64, held connect.OffsetRange) (int64, error) {
-	s, d := i.sink, i.sink.Definition
+	s, d := i.owner.sink, i.owner.Definition
+	if until := i.owner.selectionEnd(held.TopicPartition); next < min(until, held.Start) {
+		s.Log.Warn("retention has removed records while some of them were to be delivered again", "topic", held.Topic, "partition", held.Partition)
+		if held.Start <= until {
+			return held.Start, nil
+		}
+		next = until
+	}
 	where := fmt.Sprintf("topic %s, partition %d", held.Topic, held.Partition)
 	problem := fmt.Sprintf("%s ends at offset %d, before the next to read, %d", where, held.End, next)
 	if next < held.Start {
@@ -39,7 +47,10 @@ func (i intake) OutOfRange(next int64, held connect.OffsetRange) (int64, error) 
 	}
 
 	if d.Guarantee == connect.ExactlyOnce || d.Consumer.Reset == kafka.ResetNone {
-		return 0, connect.Lasting(fmt.Errorf("%s; to go on, stop the connector and reset the offsets of group %s", problem, d.Consumer.Group.ID))
+		if next < held.Start {
+			return 0, task.Stuck{Topic: held.Topic, Partition: held.Partition, Resume: held.Start}.Failure(d, problem+".")
+		}
+		return 0, connect.Lasting(fmt.Errorf("%s.\nTo go on from an earlier record, run: %s --to TIME", problem, task.Command("rewind", d.Name)))
 	}
 	resume := held.Start
 	if d.Consumer.Reset == kafka.ResetLatest {

@@ -35,6 +35,7 @@ func (r *recovery) inheritedMarks() map[*connect.TopicPartition]history.Mark {
 			mark.Delivered = max(mark.Delivered, position.Offset) // The last commits may have no copy.
 		}
 		mark.Epoch, mark.Foreign = r.lastEpoch(p), r.Definition.BesideJava
+		mark.Selection = r.book.Selection(p)
 		mark.Unswept = nil // The lineage has it now.
 		mark.Ahead = r.setByUser(p) && mark.IsAhead(position.Offset)
 		if mark.Cleared = !found; found {
@@ -57,7 +58,10 @@ func (o *owner) openMarks(ctx context.Context) error {
 		o.marks.Change(p, func(m *history.Mark) { m.Open = true })
 	}
 	o.opened = true
-	return o.Secure(ctx)
+	if err := o.Secure(ctx); err != nil {
+		return err
+	}
+	return o.endSelections(ctx, o.passedSelections())
 }
 
 // Secure returns nil only if any later owner of the partitions will find the marks.
@@ -100,7 +104,8 @@ func (o *owner) Commit(ctx context.Context, positions kafka.Positions, care prot
 			m.Offset, m.Checkpoint, m.Cleared = position.Offset, checkpoint.Durable(position.Metadata), false
 		})
 	}
-	if o.opened && care < protocol.Durable && !freesManifest && time.Since(o.marked) < markInterval {
+	passed := o.passedSelections()
+	if o.opened && care < protocol.Durable && !freesManifest && len(passed) == 0 && time.Since(o.marked) < markInterval {
 		return nil
 	}
 	o.marked = time.Now()
@@ -108,7 +113,10 @@ func (o *owner) Commit(ctx context.Context, positions kafka.Positions, care prot
 	if err == nil && freesManifest {
 		o.collectManifests(ctx)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return o.endSelections(ctx, passed)
 }
 
 // End tells the next session how far this one has sent records. If that

@@ -34,6 +34,8 @@ type owner struct {
 	staleOffsets bool
 
 	gates gateState
+	// selected holds where the session's selections end, until it has read that far. It belongs to the loop's goroutine.
+	selected kafka.Offsets
 }
 
 func newOwner(s *sink, assignment *kafka.Assignment) session.Assignment {

@@ -45,7 +45,7 @@ func Run(ctx context.Context, t *task.Task) error {
 		return t.Result(ctx, err)
 	}
 	defer faults.Close()
-	return t.Result(ctx, withSink(ctx, t, faults, func(s *sink, r *session.Runner) error { return s.consume(ctx, r.Deliver) }))
+	return t.Result(ctx, withSink(ctx, t, faults, func(s *sink, r *session.Runner) error { return s.consume(ctx, s.afterErrand(r.Deliver)) }))
 }
 
 // Recover finishes the stages that a stopped connector's tasks have left in some topics. It delivers no record.

@@ -39,3 +39,6 @@ func (g *Group) Moved(name partition.Name, offset int64) partition.Position {
 	}
 	return partition.Position{Offset: offset, Metadata: p.Encode()}
 }
+
+// IsReplaying reports whether a partition's checkpoint says how to write records of an unpublishable stage again. A rewind would erase that.
+func (g *Group) IsReplaying(name partition.Name) bool { return len(g.partitions[name].Replays) > 0 }

@@ -2,7 +2,6 @@ package session
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/lockstep/lockstep/connect"
@@ -146,5 +145,8 @@ func (s *session) failAtStop(active, commits context.Context) error {
 	if !connect.IsLasting(err) {
 		return err
 	}
-	return fmt.Errorf("%w\nAll records before it in its partition are delivered. To go on without it, stop the connector and set that partition's offset to %d", err, f.Raw.Offset+1)
+	d := s.Definition
+	stuck := task.Stuck{Topic: f.Raw.Partition.Topic, Partition: f.Raw.Partition.Partition, Resume: f.Raw.Offset + 1}
+	stuck.Kept = d.Errors.DeadLetterTopic != "" && f.Unkept == nil
+	return stuck.Failure(d, err.Error()+"\nAll records before it in its partition are delivered.")
 }
