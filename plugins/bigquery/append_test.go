@@ -36,8 +36,6 @@ func TestSchemalessJSON(t *testing.T) {
 		s := startService(t)
 		sink := s.open(mode)
 		record := recordAt("t", 0, schemaless(`{"n":"7","at":"2024-02-03 04:05:06","who":{"NAME":"x"}}`))
-		expectFatal(t, sink.write(record), "no schema from which")
-
 		s.create("t", &bq.TableMetadata{Schema: bq.Schema{
 			{Name: "n", Type: "INTEGER"}, {Name: "at", Type: "TIMESTAMP"}, {Name: "who", Type: "RECORD", Schema: bq.Schema{{Name: "name", Type: "STRING"}}},
 		}})

@@ -91,7 +91,7 @@ func (a *auditor) Expect(ctx context.Context, record *connect.Record) (connect.E
 	said, lacking := a.said(t)
 	x.AuditRow = a.describe(t, said)
 	switch {
-	case lacking != nil:
+	case lacking != nil && !t.overflows:
 		// A task may change the table, and then do anything to the key's rows.
 		if x.AuditRow, x.Refusal = (connect.AuditRow{Key: x.Key}), lacking; a.config.keyed() {
 			x.Effect = connect.EffectReplace

@@ -22,6 +22,8 @@ type auditedTable struct {
 	kafkaData *bq.FieldSchema
 	// compared holds the columns that make a row's content.
 	compared bq.Schema
+	// overflows says that it has the overflow column, so that no field lacks a place.
+	overflows bool
 }
 
 func (a *auditor) auditedTable(ctx context.Context, id tableID) (*auditedTable, error) {
@@ -71,6 +73,10 @@ func (a *auditor) chooseColumns(t *auditedTable) error {
 		return errors.New("it has no column for the key; see kafkaKeyFieldName")
 	}
 
+	if t.overflows = c.rows.Overflow != "" && row.Find(schema, c.rows.ColumnName(c.rows.Overflow)) != nil; t.overflows {
+		a.audit.Note(fmt.Sprintf("The rows of %v were counted, and their content was not compared, since any field may be in the overflow column.", t.id))
+		schema = nil
+	}
 	for _, column := range schema {
 		if !canonical.Comparable(column) {
 			a.audit.Note(fmt.Sprintf("The %s column %s of %v was not compared, since BigQuery rewrites its values.", column.Type, column.Name, t.id))

@@ -93,6 +93,7 @@ func (c *config) Define(def *connect.ConfigDef) {
 	c.defineColumns(def)
 	c.defineValues(def)
 	c.defineTables(def)
+	c.defineSchemaless(def)
 	c.definePartitions(def)
 	c.defineAppend(def)
 	c.defineUpsert(def)
@@ -128,7 +129,7 @@ func (c *config) defineConnection(def *connect.ConfigDef) {
 			c.dataset = strings.TrimPrefix(text, ".*=") // Aiven's instructions have it in the form of datasets.
 			return checkDataset(c.dataset)
 		}).Importance(connect.ImportanceHigh).
-		Check(func() error { return forbid(c.dataset == "" && !c.isV1(), "it must be set, unless datasets is") })
+		Check(func() error { return forbid(c.dataset == "" && !c.v1.listed, "it must be set, unless datasets is") })
 	def.Embed("", &c.credentials)
 	c.defineEndpoint(def, &c.restEndpoint, "bigQueryEndpoint", "BigQuery's REST API")
 	c.defineEndpoint(def, &c.storageEndpoint, "bigQueryStorageEndpoint", "the Storage Write API")
@@ -185,7 +186,7 @@ func (c *config) defineTables(def *connect.ConfigDef) {
 	def.Group("Tables")
 	def.Bool(&c.createTables, "autoCreateTables", "Whether to create a table that is missing.").
 		Default("true").Importance(connect.ImportanceHigh)
-	def.Bool(&c.evolution.Add, "allowNewBigQueryFields", "Whether to add columns for new fields.").
+	def.Bool(&c.evolution.Add, "allowNewBigQueryFields", "Whether to add columns for new fields. If it is not set, a table that was made from schemaless records gets them.").
 		Default("false").Given(&c.choseEvolution.Add).Importance(connect.ImportanceMedium)
 	def.Bool(&c.evolution.Relax, "allowBigQueryRequiredFieldRelaxation", "Whether REQUIRED columns may become NULLABLE.").
 		Default("false").Given(&c.choseEvolution.Relax).Importance(connect.ImportanceMedium)

@@ -40,6 +40,10 @@ func TestValidation(t *testing.T) {
 		{props{"enableBatchLoad": "t"}, "gcsBucketName"},
 		{props{"enableBatchMode": "true"}, "enableBatchMode"},
 		{props{"upsertMethod": "CDC"}, "upsertMethod"},
+		{props{"schemalessColumnTypes": "a:RECORD"}, "schemalessColumnTypes"},
+		{props{"schemalessOverflowColumn": "a.b"}, "schemalessOverflowColumn"},
+		{props{"schemalessOverflowColumn": "rest", "ignoreUnknownFields": "true"}, "schemalessOverflowColumn"},
+		{props{"schemalessOverflowColumn": "k", "kafkaKeyFieldName": "K"}, "schemalessOverflowColumn"},
 		{props{"schemaRetriever": "com.example.Retriever"}, "schemaRetriever"},
 	} {
 		var atFault []string

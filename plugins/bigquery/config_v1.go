@@ -15,6 +15,8 @@ import (
 // and no defaultDataset: any other has run where they did nothing, and its rows must stay in their tables.
 type v1Config struct {
 	datasets, tables []topicRule
+	// listed says that datasets has a value, if only a wrong one.
+	listed bool
 	// namedKafkaData says that kafkaDataFieldName is set.
 	namedKafkaData bool
 }
@@ -85,7 +87,7 @@ func (c *config) includeKafkaData(on bool) {
 }
 
 func (c *config) parseDatasets(list string) (err error) {
-	if c.dataset == "" {
+	if c.v1.listed = strings.Trim(list, ", ") != ""; c.dataset == "" {
 		c.v1.datasets, err = parseTopicRules(list, "dataset", func(rule *topicRule) error { return checkDataset(rule.name) })
 	}
 	return err

@@ -51,7 +51,7 @@ func TestV1Validation(t *testing.T) {
 		{all.with(props{"defaultDataset": "d", "datasets": "no pair"}), "", "datasets topicsToTables autoUpdateSchemas includeKafkaData"},
 		{all.with(props{"topic2TableMap": "a:c", "kafkaDataFieldName": "k"}), "", "topicsToTables includeKafkaData"},
 		{props{"datasets": ""}, "defaultDataset", ""},
-		{props{"datasets": ".*=a/b"}, "defaultDataset datasets", ""},
+		{props{"datasets": ".*=a/b"}, "datasets", ""},
 		{props{"topicsToTables": "(=t"}, "topicsToTables", ""},
 		{props{"topicsToTables": "a=$1"}, "topicsToTables", ""},
 		{props{"autoUpdateSchemas": "yes"}, "autoUpdateSchemas", ""},

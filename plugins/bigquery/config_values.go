@@ -42,5 +42,9 @@ func (c *config) rowOptions() row.Options {
 	if c.legacyVariableDecimal && (options.VariableDecimal == row.DecimalExact || options.VariableDecimal == row.DecimalRecord) {
 		options.VariableDecimal = row.DecimalNumeric
 	}
+	if c.partitionColumn != "" && c.partitioning != unpartitioned {
+		options.PartitionColumn = options.ColumnName(c.partitionColumn)
+	}
+	options.Overflow = options.ColumnName(options.Overflow)
 	return options
 }

@@ -10,7 +10,9 @@ import (
 
 // destinationPolicy is the policy for the user's tables.
 func (c *config) destinationPolicy() tablePolicy {
-	return tablePolicy{options: c.rowOptions(), create: c.createTables, evolution: c.evolution, describe: c.describeDestination}
+	return tablePolicy{
+		options: c.rowOptions(), create: c.createTables, evolution: c.evolution, growsInferred: !c.choseEvolution.Add, describe: c.describeDestination,
+	}
 }
 
 func (c *config) describeDestination(_ tableID, shape *shape, columns bq.Schema) (*bq.TableMetadata, error) {

@@ -54,6 +54,8 @@ type pass struct {
 	draft draft
 	// refits has the outcome of each attempt to make a table fit a shape.
 	refits map[fitting]error
+	// sampled has the shapes for which the batch has been sampled.
+	sampled map[fitting]*shape
 	// absent is the table that a delete last found missing.
 	absent tableID
 
@@ -132,11 +134,15 @@ func (p *pass) add(ctx context.Context, record int) error {
 		}
 	}
 	err := p.rowEncoder.Append(&p.set.rows, d.values, d.omitted...)
+	if fault, ok := errors.AsType[*row.Error](err); ok && fault.Mismatch {
+		err = p.refit(ctx, fault)
+		if _, stays := errors.AsType[*row.Error](err); stays && p.rowEncoder.Overflows() {
+			err = p.rowEncoder.AppendOverflowing(&p.set.rows, d.values, d.omitted...)
+		}
+	}
 	if err == nil {
 		p.set.records = append(p.set.records, record)
 		p.set.hasChangeData = p.set.hasChangeData || len(d.omitted) > 0 || d.record.Truncation
-	} else if fault, ok := errors.AsType[*row.Error](err); ok && fault.Mismatch {
-		return p.refit(ctx, fault)
 	}
 	return err
 }
@@ -158,7 +164,7 @@ func (p *pass) setFor(ctx context.Context, d *draft, topic string) (*rowSet, err
 	if d.shape.Partial && d.target.tableID == p.absent {
 		return nil, errNoTable
 	}
-	t, err := p.tables.ensure(ctx, d.target.tableID, d.shape, p.config.ownerLabels(topic))
+	t, err := p.tables.ensure(ctx, d.target.tableID, d.shape, p.sampledShape, p.config.ownerLabels(topic))
 	if err != nil {
 		return nil, err
 	}
@@ -202,17 +208,13 @@ func (p *pass) refit(ctx context.Context, mismatch *row.Error) error {
 // fitTable returns the table as it is afterwards, and beside it may say why it
 // was not changed. Without a table, the error is one for the whole batch.
 func (p *pass) fitTable(ctx context.Context, f fitting) (*table, error) {
-	wanted, obstacle := p.tables.columns(f.shape)
-	if mayChange := p.tables.evolution.Add || p.tables.evolution.Relax || len(p.set.table.meta.Schema) == 0; !mayChange || f.shape.Partial {
-		obstacle = nil
-	} else if obstacle == nil {
-		return p.tables.evolve(ctx, f.table, wanted)
+	switch may := p.tables.evolutionFor(p.set.table, f.shape); {
+	case (may.Add || may.Relax || len(p.set.table.meta.Schema) == 0) && !f.shape.Partial:
+		return p.tables.evolve(ctx, f.table, p.sampledShape(ctx))
+	case p.rowEncoder.Overflows():
+		return p.tables.get(ctx, f.table) // Every batch may have such a row, so the table is read only now and then.
 	}
-	t, err := p.tables.read(ctx, f.table)
-	if err != nil {
-		return nil, err
-	}
-	return t, obstacle
+	return p.tables.read(ctx, f.table)
 }
 
 func (c *core) newAppendEncoder(format row.Format) *encoder {

@@ -59,7 +59,7 @@ func newMergeTask(c *core) connect.SinkTask {
 	t.shares, t.outdated = make(map[job.Target]*merge.Share), make(map[tableID]bool)
 	m := &mergeMapping{recordColumns: newRecordColumns(c.config), stage: &t.stage}
 	policy := c.config.destinationPolicy()
-	policy.pseudoColumns = sqlgen.Bookkeeping()
+	policy.pseudoColumns, policy.options.ReservedPrefix = sqlgen.Bookkeeping(), sqlgen.ReservedPrefix
 	t.defaultStreamTask = &defaultStreamTask{
 		core:    c,
 		encoder: &encoder{core: c, tables: c.newTables(policy), format: row.Proto, mapping: m.draft, admit: m.admit},

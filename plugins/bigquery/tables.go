@@ -46,6 +46,8 @@ type tablePolicy struct {
 	options   row.Options
 	create    bool
 	evolution row.Evolution
+	// growsInferred adds columns to the tables that have the [inferredLabel], whatever evolution says.
+	growsInferred bool
 	// describe returns a new table's definition, given the columns for its first row.
 	describe func(id tableID, shape *shape, columns bq.Schema) (*bq.TableMetadata, error)
 	// pseudoColumns are written like columns, though the table does not have them.
@@ -80,12 +82,12 @@ var errNoTable = errors.New("the table does not exist")
 
 // get returns a table as it was last read, or [errNoTable].
 func (ts *tables) get(ctx context.Context, id tableID) (*table, error) {
-	// When unknown fields are dropped, no row is refused, so nothing else would reveal a new column.
+	// When unknown fields are dropped or overflow, no row is refused, so nothing else would reveal a new column.
 	const maxAgeIfIgnoring = time.Minute
 	ts.mu.Lock()
 	known, ok := ts.known[id]
 	ts.mu.Unlock()
-	if ok && (!ts.options.IgnoreUnknown || time.Since(known.readAt) < maxAgeIfIgnoring) {
+	if ok && (!ts.options.IgnoreUnknown && ts.options.Overflow == "" || time.Since(known.readAt) < maxAgeIfIgnoring) {
 		return known.table, nil
 	}
 	return ts.read(ctx, id)
@@ -141,8 +143,9 @@ func (ts *tables) takeTurn(ctx context.Context) (release func(), err error) {
 }
 
 // ensure returns a table, and creates it with the labels, for rows of a shape, if it
-// is missing. A [*row.Error] is the fault of the shape, and so of the record.
-func (ts *tables) ensure(ctx context.Context, id tableID, shape *shape, labels map[string]string) (*table, error) {
+// is missing. Only then does it call sampled, for that shape with its samples.
+// A [*row.Error] is the fault of the shape, and so of the record.
+func (ts *tables) ensure(ctx context.Context, id tableID, shape *shape, sampled func(context.Context) *shape, labels map[string]string) (*table, error) {
 	t, err := ts.get(ctx, id)
 	switch {
 	case !errors.Is(err, errNoTable), shape.Partial:
@@ -150,7 +153,11 @@ func (ts *tables) ensure(ctx context.Context, id tableID, shape *shape, labels m
 	case !ts.create:
 		return nil, fmt.Errorf("%w, and autoCreateTables is false", err)
 	}
-	columns, err := ts.columns(shape)
+	shape = sampled(ctx)
+	columns, err := ts.columns(nil, shape)
+	if err == nil && len(columns) == 0 && shape.isSchemaless() {
+		err = &row.Error{Reason: "the record has only empty fields, or none that can have a column"}
+	}
 	if err != nil {
 		return nil, fmt.Errorf("create table %v: %w", id, err)
 	}
@@ -159,19 +166,20 @@ func (ts *tables) ensure(ctx context.Context, id tableID, shape *shape, labels m
 		return nil, fmt.Errorf("create table %v: %w", id, err)
 	}
 	if meta.Labels == nil {
-		meta.Labels = labels
-	} else {
-		maps.Copy(meta.Labels, labels)
+		meta.Labels = make(map[string]string)
+	}
+	if maps.Copy(meta.Labels, labels); shape.isSchemaless() {
+		meta.Labels[inferredLabel] = "true"
 	}
 	return ts.createTable(ctx, id, meta)
 }
 
-// columns returns the columns that a table needs for a shape.
-func (ts *tables) columns(shape *shape) (bq.Schema, error) {
+// columns returns those that a table needs for a shape, given those that it has.
+func (ts *tables) columns(existing bq.Schema, shape *shape) (bq.Schema, error) {
 	stored := row.Shape{Parts: slices.DeleteFunc(slices.Clone(shape.Parts), func(part row.Part) bool {
 		return row.Find(ts.pseudoColumns, part.Column) != nil
 	})}
-	return ts.options.Columns(&stored)
+	return ts.options.ColumnsIn(existing, &stored)
 }
 
 // createTable creates a table unless someone else just has, and returns it either way.
@@ -201,11 +209,11 @@ func (ts *tables) createTable(ctx context.Context, id tableID, meta *bq.TableMet
 }
 
 // evolve reads a table again, and changes its schema as far as the policy allows
-// to hold the wanted columns. A [*row.Error] says why it cannot.
+// to hold rows of a shape. An error beside the table says why it cannot.
 //
 // The update names the version that it was worked out from, so of two at once,
 // one is worked out again and neither's columns are lost.
-func (ts *tables) evolve(ctx context.Context, id tableID, wanted bq.Schema) (*table, error) {
+func (ts *tables) evolve(ctx context.Context, id tableID, shape *shape) (*table, error) {
 	release, err := ts.takeTurn(ctx)
 	if err != nil {
 		return nil, err
@@ -217,7 +225,11 @@ func (ts *tables) evolve(ctx context.Context, id tableID, wanted bq.Schema) (*ta
 			return nil, err
 		}
 		t := ts.remember(id, meta)
-		schema, err := ts.evolution.Evolve(meta.Schema, wanted)
+		wanted, err := ts.columns(meta.Schema, shape)
+		if err != nil {
+			return t, err
+		}
+		schema, err := ts.evolutionFor(t, shape).Evolve(meta.Schema, wanted)
 		if err != nil || schema == nil {
 			return t, err
 		}

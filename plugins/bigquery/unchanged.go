@@ -2,6 +2,7 @@ package bigquery
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/lockstep/lockstep/connect"
 	"github.com/lockstep/lockstep/connect/changedata"
@@ -20,14 +21,20 @@ func (c *config) omitUnchanged(t *table, d *draft, canKeep bool) (refusal error)
 			return
 		}
 		switch column := row.Find(t.meta.Schema, c.rows.ColumnName(field)); {
+		case column == nil && c.rows.Overflow != "" && d.shape.isSchemaless(): // Its earlier value may be in the overflow.
+			refusal = errUnavailable(strings.Clone(field))
 		case column == nil: // The table is about to get it, or it is ignored.
 		case canKeep && c.placeholder.Is(v) && sqlgen.MayBeUnchanged(column):
 			d.omitted = append(d.omitted, slices.Index(t.meta.Schema, column))
 		default:
-			refusal = &row.Error{Column: column.Name, Reason: changedata.ErrUnavailable.Error(), Cause: changedata.ErrUnavailable}
+			refusal = errUnavailable(column.Name)
 		}
 	})
 	return refusal
+}
+
+func errUnavailable(column string) error {
+	return &row.Error{Column: column, Reason: changedata.ErrUnavailable.Error(), Cause: changedata.ErrUnavailable}
 }
 
 // refuseUnchanged is for the modes in which a row can only be replaced whole.

@@ -73,7 +73,7 @@ func (r Reader) Column(columns bq.Schema, f Field) (*bq.FieldSchema, error) {
 	if i := slices.IndexFunc(columns, func(c *bq.FieldSchema) bool { return strings.EqualFold(c.Name, name) }); i >= 0 {
 		return columns[i], nil
 	}
-	if r.UnknownFields || holdsNothing(f.Value) {
+	if r.UnknownFields || holdsNothing(f.Value) || f.Schema == nil && !r.InKey && isEmpty(f.Value) {
 		return nil, nil
 	}
 	return nil, fmt.Errorf("the table has no column for the field %q", f.Name)
@@ -97,6 +97,9 @@ func holdsNothing(v connect.Value) bool {
 func (r Reader) Said(c *bq.FieldSchema, s *connect.Schema, v connect.Value) (string, error) {
 	if v.IsNull() && s != nil && !s.Optional {
 		v = s.Default
+	}
+	if isInferred(c) && isEmpty(v) {
+		return "", nil
 	}
 	if !c.Repeated || v.IsNull() {
 		return r.item(c, s, v)
@@ -206,7 +209,7 @@ func (r Reader) scalar(c *bq.FieldSchema, s *connect.Schema, v connect.Value) (t
 		clock, ok := r.clock(s, v)
 		return clock.String(), ok
 	case bq.JSONFieldType:
-		return r.document(s, v)
+		return r.document(c, s, v)
 	default:
 		if r.InKey && v.Type().IsInteger() && (logical.Of(s).Unit == time.Nanosecond || logical.CountsInKey(s, v)) {
 			return strconv.Quote(strconv.FormatInt(v.Int(), 10)), true
@@ -265,12 +268,15 @@ func (r Reader) float(s *connect.Schema, v connect.Value) (string, bool) {
 	return spellFloat(f), err == nil
 }
 
-func (r Reader) document(s *connect.Schema, v connect.Value) (string, bool) {
+func (r Reader) document(c *bq.FieldSchema, s *connect.Schema, v connect.Value) (string, bool) {
 	spellNumber := func(n decimal.Number) string {
 		if _, err := strconv.ParseUint(strings.TrimPrefix(n.String(), "-"), 10, 64); err != nil && r.ToScale {
 			return nearestFloat(n)
 		}
 		return n.String()
+	}
+	if v.Type() == connect.TypeString && s == nil && isInferred(c) {
+		return strconv.Quote(v.Text()), true
 	}
 	if v.Type() == connect.TypeString {
 		return spellJSON([]byte(v.Text()), spellNumber), true

@@ -60,6 +60,9 @@ func Stored(c *bq.FieldSchema, value bq.Value) string {
 	case civil.Time:
 		return time.Date(1, time.January, 1, v.Hour, v.Minute, v.Second, v.Nanosecond, time.UTC).Sub(time.Time{}).String()
 	case string:
+		if c.Type == bq.JSONFieldType && isInferred(c) && isEmptyJSON(v) {
+			return ""
+		}
 		if c.Type == bq.JSONFieldType {
 			return spellJSON([]byte(v), decimal.Number.String)
 		}
@@ -81,6 +84,9 @@ func spellRecord(c *bq.FieldSchema, members map[string]string) string {
 		if text := members[member.Name]; text != "" && Comparable(member) {
 			texts = append(texts, member.Name+":"+text)
 		}
+	}
+	if len(texts) == 0 && isInferred(c) && !c.Repeated {
+		return ""
 	}
 	return "{" + strings.Join(texts, ",") + "}"
 }

@@ -41,6 +41,7 @@ type Buffer struct {
 	marks []mark
 	// inKey says that the part being written identifies its row.
 	inKey bool
+	spill spill
 }
 
 // Reset empties the buffer, and sets the format of the rows to come.

@@ -23,21 +23,26 @@ var (
 )
 
 // Columns returns the schema of a table made for rows of a shape.
-func (o *Options) Columns(shape *Shape) (bq.Schema, error) {
+func (o *Options) Columns(shape *Shape) (bq.Schema, error) { return o.ColumnsIn(nil, shape) }
+
+// ColumnsIn returns the columns that rows of a shape need in a table. A part that has only a sample goes by the types that the table has.
+func (o *Options) ColumnsIn(table bq.Schema, shape *Shape) (bq.Schema, error) {
 	var all bq.Schema
-	overridden := make(map[int]bool)
+	overridden, sampled := make(map[int]bool), make(map[int]bool)
 	for _, part := range shape.Parts {
-		columns, err := typing{o, part.Role}.partColumns(part)
+		columns, err := typing{o, part.Role}.partColumns(table, part)
 		if err != nil {
 			return nil, err
 		}
 		for _, column := range columns {
 			switch i := indexOf(all, column.Name); {
 			case i < 0:
-				overridden[len(all)] = part.Overrides
+				overridden[len(all)], sampled[len(all)] = part.Overrides, part.Sample != nil && part.Column == ""
 				all = append(all, column)
 			case part.Overrides:
 				all[i], overridden[i] = column, true
+			case sampled[i] && !overridden[i]:
+				all[i], sampled[i] = column, false // Only the records that have such a field are refused.
 			case !overridden[i]:
 				return nil, collision(column.Name)
 			}
@@ -52,8 +57,10 @@ type typing struct {
 	role Role
 }
 
-func (o typing) partColumns(part Part) (bq.Schema, error) {
+func (o typing) partColumns(table bq.Schema, part Part) (bq.Schema, error) {
 	switch {
+	case part.Sample != nil:
+		return o.sampledColumns(table, part)
 	case part.Schema == nil, part.Column == "" && part.Schema.Type == connect.TypeMap:
 		return nil, errSchemaless
 	case part.Column != "":

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/connect"
+	"github.com/lockstep/lockstep/connect/infer"
 )
 
 // Encoder writes rows of one shape for one layout. It is safe for concurrent use.
@@ -13,13 +14,15 @@ type Encoder struct {
 	root    *column
 	steps   []step
 	partial bool
+	// overflow leads to the column of [Options.Overflow].
+	overflow binding
 }
 
 // step writes one part of a row.
 type step struct {
 	binding
-	part                   int
-	spread, overrides, key bool
+	part                              int
+	spread, overrides, key, overflows bool
 }
 
 // mark is what has become of a column in the record being written.
@@ -97,6 +100,8 @@ func (e *Encoder) row(b *Buffer, parts []connect.Value, omitted []int) error {
 		switch v := parts[step.part]; {
 		case !step.spread:
 			err = e.member(b, r, &step.binding, v)
+		case step.overflows && v.Type() == connect.TypeMap:
+			err = e.membersAndOverflow(b, r, v)
 		case v.Type() == connect.TypeStruct, v.Type() == connect.TypeMap:
 			err = e.members(b, r, step.plan, v)
 		case v.IsNull():
@@ -128,11 +133,17 @@ func (e *Encoder) members(b *Buffer, r record, p *plan, v connect.Value) error {
 		if entry.Key.Type() != connect.TypeString {
 			return r.refuse("a map can fill a record only if its keys are strings")
 		}
-		bound := binding{name: entry.Key.Text(), plan: schemaless}
+		bound := binding{name: entry.Key.Text(), plan: p}
 		if bound.column = r.member(bound.name, e.options); bound.column != nil && p != schemaless {
 			bound = p.fields[bound.column.index]
 		}
-		if err := e.member(b, r, &bound, entry.Value); err != nil {
+		var err error
+		if b.spill.open {
+			err = e.memberOrSpill(b, r, &bound, entry)
+		} else {
+			err = e.member(b, r, &bound, entry.Value)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -155,14 +166,16 @@ func (e *Encoder) fields(b *Buffer, r record, p *plan, values []connect.Value) e
 }
 
 func (e *Encoder) member(b *Buffer, r record, bound *binding, v connect.Value) error {
-	c := bound.column
-	if c == nil {
-		if v.IsNull() || bound.void || e.options.IgnoreUnknown {
-			return nil
-		}
-		// The name is copied, since it may share the record's bytes.
-		path := strings.Clone(joinPath(r.path, e.options.ColumnName(bound.name)))
-		return &Error{Column: path, Reason: "the table has no such column", Mismatch: true}
+	c, isPlainContent := bound.column, bound.plan == schemaless && !b.inKey
+	switch {
+	case c != nil:
+	case v.IsNull(), bound.void, e.options.IgnoreUnknown, isPlainContent && infer.IsEmpty(v):
+		return nil
+	default:
+		return r.lacks(e.options.ColumnName(bound.name), bound.plan == schemaless)
+	}
+	if isPlainContent && c.takesForNull(v) {
+		v = connect.Value{}
 	}
 
 	switch m := b.marks[r.marks+c.index]; {
@@ -183,6 +196,16 @@ func (e *Encoder) member(b *Buffer, r record, bound *binding, v connect.Value) e
 		return e.repeated(b, c, bound.plan, v)
 	}
 	return e.item(b, c, bound.plan, v)
+}
+
+// lacks returns the error for a field without a column. If it has a schema, that tells later what is wrong with its name.
+func (c *column) lacks(name string, judgesName bool) error {
+	// The name is copied, since it may share the record's bytes.
+	err := &Error{Column: strings.Clone(joinPath(c.path, name)), Reason: "the table has no such column", Mismatch: true}
+	if fault := nameFault(name); judgesName && fault != "" {
+		err.Reason += ", and " + fault
+	}
+	return err
 }
 
 func (e *Encoder) repeated(b *Buffer, c *column, p *plan, v connect.Value) error {
@@ -211,7 +234,7 @@ func (e *Encoder) element(b *Buffer, c *column, array *plan, v connect.Value) er
 	switch {
 	case array.boxed:
 		return e.tuple(b, c, array.elem, v)
-	case array == schemaless && c.box != nil && v.Type() != connect.TypeMap:
+	case array == schemaless && c.box != nil && v.Type() != connect.TypeMap && (!c.inferred || e.options.ArrayNulls == ArrayNullsWrapped):
 		return e.tuple(b, c, c.box, v)
 	case v.IsNull() && e.options.ArrayNulls == ArrayNullsDropped && !b.inKey:
 		return nil
@@ -227,6 +250,8 @@ func (e *Encoder) item(b *Buffer, c *column, p *plan, v connect.Value) error {
 	switch {
 	case b.takeShortcut(c, p, v):
 		return nil
+	case c.inferred && p == schemaless && !c.isOfKind(v):
+		return c.misfit(v)
 	case c.convert != nil:
 		converted, err := c.convert(source{b, e.options, c, p}, v)
 		if err == nil {

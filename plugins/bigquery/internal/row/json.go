@@ -12,7 +12,7 @@ import (
 	"github.com/lockstep/lockstep/connect/logical"
 )
 
-// toJSON takes a string as JSON text, as insertAll does, and writes anything else as JSON.
+// toJSON takes a string as JSON text, as insertAll does, unless it is one of the values that the column was inferred from. It writes anything else as JSON.
 func (s source) toJSON(v connect.Value) (connect.Value, error) {
 	text, err := s.appendDocument(s.scratch.text[:0], v)
 	switch {
@@ -27,7 +27,7 @@ func (s source) toJSON(v connect.Value) (connect.Value, error) {
 }
 
 func (s source) appendDocument(dst []byte, v connect.Value) ([]byte, error) {
-	if v.Type() == connect.TypeString {
+	if v.Type() == connect.TypeString && (!s.column.inferred || s.plan != schemaless) {
 		if dst = append(dst, v.Text()...); !jsontext.Value(dst).IsValid(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) {
 			return nil, s.column.refuse("text bound for JSON must be valid JSON")
 		}

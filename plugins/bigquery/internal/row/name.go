@@ -1,6 +1,8 @@
 package row
 
 import (
+	"errors"
+	"regexp"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -29,6 +31,11 @@ func (o *Options) ColumnName(field string) string {
 	return field
 }
 
+// SameColumn reports whether two fields go to one column.
+func (o *Options) SameColumn(a, b string) bool {
+	return strings.EqualFold(o.ColumnName(a), o.ColumnName(b))
+}
+
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
 func isWordByte(c byte) bool { return c == '_' || isDigit(c) || 'a' <= c|0x20 && c|0x20 <= 'z' }
@@ -43,12 +50,22 @@ var reservedPrefixes = []string{
 	"_CHANGE_SEQUENCE_NUMBER", "_CHANGE_TYPE", "_CHANGE_TIMESTAMP",
 }
 
+var notInNames = regexp.MustCompile(`[^\pL\pM\pN\p{Pc}\p{Pd}\s&%=+:'<>#|]`)
+
+// CheckName returns an error if BigQuery allows no column of this name.
+func CheckName(name string) error {
+	if fault := nameFault(name); fault != "" {
+		return errors.New(fault)
+	}
+	return nil
+}
+
 // nameFault says why BigQuery allows no column of this name, or returns "".
 func nameFault(name string) string {
 	switch {
 	case name == "" || utf8.RuneCountInString(name) > maxNameLength:
 		return "a column's name must have 1 to 300 characters"
-	case strings.ContainsAny(name, "!\"$()*,./;?@[\\]^`{}~"):
+	case notInNames.MatchString(name):
 		return "the name has a character that BigQuery does not allow; set sanitizeFieldNames=true"
 	}
 	for _, prefix := range reservedPrefixes {

@@ -42,13 +42,16 @@ var schemaless = new(plan)
 
 func (l *Layout) compile(shape *Shape) *Encoder {
 	e := &Encoder{options: l.options, root: l.root, partial: shape.Partial}
+	if l.options.Overflow != "" {
+		e.overflow = l.bind(l.root, l.options.Overflow, nil)
+	}
 	// A column belongs to the first part that claims it.
 	for _, overrides := range []bool{true, false} {
 		for i, part := range shape.Parts {
 			if part.Overrides != overrides {
 				continue
 			}
-			step := step{part: i, spread: part.Column == "", overrides: overrides, key: part.Role != Content}
+			step := step{part: i, spread: part.Column == "", overrides: overrides, key: part.Role != Content, overflows: l.options.overflows(part)}
 			if step.spread {
 				step.plan = l.planItem(l.root, part.Schema)
 			} else {
@@ -63,6 +66,8 @@ func (l *Layout) compile(shape *Shape) *Encoder {
 func (l *Layout) bind(parent *column, name string, s *connect.Schema) binding {
 	b := binding{name: name, column: parent.member(name, l.options), void: isVoid(s, 0)}
 	switch {
+	case s == nil:
+		b.plan = schemaless
 	case b.column == nil:
 	case b.column.Repeated && isCollection(s):
 		b.plan = l.planRepeated(b.column, s)

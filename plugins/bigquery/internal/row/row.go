@@ -10,7 +10,10 @@ import (
 	"fmt"
 	"time"
 
+	bq "cloud.google.com/go/bigquery"
+
 	"github.com/lockstep/lockstep/connect"
+	"github.com/lockstep/lockstep/connect/infer"
 )
 
 // Shape lists what a row is made of. It must not change once it is used, since
@@ -28,6 +31,8 @@ type Part struct {
 	Column string
 	// Schema is nil for schemaless data.
 	Schema *connect.Schema
+	// Sample stands in for a missing schema when columns are chosen. [Options.Observe] fills it.
+	Sample *infer.Sample
 	// Overrides lets the part take columns that other parts have too. Without
 	// it, that is an error.
 	Overrides bool
@@ -66,6 +71,15 @@ type Options struct {
 
 	DebeziumTimestampAsInteger bool
 	Decimal, VariableDecimal   DecimalMode
+
+	// The rest is for schemaless data. Pins go by a column's dotted path.
+	Pins infer.Pins[bq.FieldType]
+	// PartitionColumn is a TIMESTAMP unless it is pinned.
+	PartitionColumn string
+	// Overflow, if set, is the column for the fields that fit no other.
+	Overflow string
+	// ReservedPrefix, if set, is in lower case, and begins no new column's name.
+	ReservedPrefix string
 }
 
 // Unit is a unit of time. The zero Unit is [Seconds].
