@@ -624,6 +624,27 @@ paths:
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Error"}
 
+  /lockstep/connectors/{name}/diff:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    post:
+      operationId: compareConfig
+      summary: What a PUT of this config would change. Nothing is validated or stored
+      requestBody: {$ref: "#/components/requestBodies/Config"}
+      responses:
+        "200":
+          description: The keys that differ. Passwords are compared, and always shown as [hidden].
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [exists, differences]
+                additionalProperties: false
+                properties:
+                  exists: {type: boolean}
+                  differences: {$ref: "#/components/schemas/Differences"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Error"}
+
   /lockstep/overview:
     get:
       operationId: getOverview
@@ -1078,6 +1099,7 @@ components:
               guarantee: {type: string, enum: [at_least_once, exactly_once], description: "Left out, like strategy, until the connector has started."}
               strategy: {type: string}
               lag: {type: integer, format: int64, description: "A sink's backlog while none of its tasks has partitions, as when they have failed or it is stopped."}
+              outdated: {type: boolean, description: "Its state is still that of an earlier config, or a task has no state yet."}
               tasks:
                 type: array
                 items:
@@ -1090,6 +1112,17 @@ components:
                     worker_id: {type: string}
                     trace: {type: string}
                     activity: {$ref: "#/components/schemas/Activity"}
+    Differences:
+      type: array
+      items:
+        type: object
+        description: Null stands for a key that is not set.
+        required: [key, from, to]
+        additionalProperties: false
+        properties:
+          key: {type: string}
+          from: {type: string, nullable: true}
+          to: {type: string, nullable: true}
     Activity:
       type: object
       description: What a task has done since it came to its worker. The counters start again when it moves.
@@ -1099,6 +1132,7 @@ components:
         counters:
           type: object
           additionalProperties: {type: integer, format: int64}
+        outdated: {type: boolean, description: "The task's state is still that of an earlier config, or from before a restart."}
         lag: {type: integer, format: int64, description: "For a sink that has partitions, the offsets between what it has stored and their ends."}
         stalled:
           description: Present while the task cannot progress. Its time is since when.

@@ -6,8 +6,9 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// connectorCommands are the subcommands of `worker connectors`. Each has a file of its own.
+// connectorCommands are the subcommands of `worker connectors`.
 var connectorCommands = []func(*operator) *cobra.Command{
+	listLine, statusLine, applyLine, diffLine, pauseLine, stopLine, resumeLine, restartLine, continueLine,
 	deleteLine,
 	skipLine,
 	rewindLine,

@@ -44,9 +44,10 @@ func Main(plugins ...connect.Plugin) {
 	os.Exit(0)
 }
 
-// failureStatus is 1, except that an audit keeps that for its findings, as diff does for differences.
+// failureStatus is 1, except that audit and diff keep that for what they find.
 func failureStatus(args []string, err error) int {
-	if command, _, _ := commandLine(new(process), args).Find(args); command.Name() == "audit" && !errors.Is(err, audit.ErrFindings) {
+	command, _, _ := commandLine(new(process), args).Find(args)
+	if finding := map[string]error{"audit": audit.ErrFindings, "diff": errDiffers}[command.Name()]; finding != nil && !errors.Is(err, finding) {
 		return 2
 	}
 	return 1

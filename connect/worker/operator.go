@@ -66,7 +66,13 @@ func (o *operator) run(work func(ctx context.Context, args []string) error) func
 			o.progress = &terminal.Progress{Terminal: line.ErrOrStderr()}
 		}
 		defer o.progress.Erase()
-		o.cluster.Warn = func(text string) { o.say("Warning: " + terminal.Printable(text) + "\n") }
+		warned := make(map[string]bool)
+		o.cluster.Warn = func(text string) {
+			if !warned[text] {
+				o.say(sentence("Warning: " + text).Text())
+			}
+			warned[text] = true
+		}
 		return work(line.Context(), args)
 	}
 }

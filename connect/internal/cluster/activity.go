@@ -38,6 +38,8 @@ func describe(d *catalog.Definition) *Description {
 type Activity struct {
 	store.Unit
 	State store.State
+	// Outdated says that the state is still that of an earlier config, or from before a restart.
+	Outdated bool
 	// Description is nil until a run has found its config valid.
 	*Description
 	// Running and Paused are the shares of that time.
@@ -93,6 +95,7 @@ func (s *supervisor) activities() (activities []Activity, slots []*slot) {
 		}
 		a := Activity{Unit: sl.unit, State: sl.states.current, Description: sl.description}
 		a.Running, a.Paused = sl.states.share(store.StateRunning), sl.states.share(store.StatePaused)
+		a.Outdated = sl.run == nil || !sl.run.endedAt.IsZero() || sl.status.State == ""
 		if f := sl.failure; f != nil {
 			a.Stalled, a.NextRestart = &f.Incident, f.restartAt
 		}
@@ -107,6 +110,8 @@ func (n *Node) measure(ctx context.Context, sl *slot, a *Activity) {
 		a.Stalled = sl.watch.Stall(n.Options.healing.stallAfter)
 	}
 	if sl.unit.IsTask {
+		c, _ := n.store.Configs.Connector(sl.unit.Connector)
+		a.Outdated = a.Outdated || c.Target == store.Started && outdated(c)
 		a.Counters, a.Figures, a.Lag = sl.counters.Snapshot(), sl.meter.Figures(), sl.meter.Lag.Measure(ctx)
 	}
 }

@@ -15,12 +15,15 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 )
 
 const (
 	// requestTimeout is above the 90 seconds after which a worker gives up, and says why.
-	requestTimeout = 100 * time.Second
-	maxReplyBytes  = 64 << 20
+	requestTimeout    = 100 * time.Second
+	rebalancePatience = time.Minute
+	maxReplyBytes     = 64 << 20
 )
 
 // Access is what a cluster may ask of its callers. The zero value has no login, and trusts what the system does.
@@ -91,7 +94,19 @@ func (c *Client) Get(ctx context.Context, path string, reply any) error {
 }
 
 // Do sends body as JSON, and decodes the answer into reply. Either may be nil. A status other than 2xx is a [*RefusalError].
+// A request that a rebalance keeps the worker from serving is sent again.
 func (c *Client) Do(ctx context.Context, method, path string, body, reply any) error {
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		err := c.send(ctx, method, path, body, reply)
+		if err != nil && !isRebalance(err) {
+			err = backoff.Permanent(err)
+		}
+		return struct{}{}, err
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(pollInterval)), backoff.WithMaxElapsedTime(rebalancePatience))
+	return err
+}
+
+func (c *Client) send(ctx context.Context, method, path string, body, reply any) error {
 	req, err := c.request(ctx, method, path, body)
 	if err != nil {
 		return err

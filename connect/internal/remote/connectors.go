@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"strings"
+
+	"github.com/lockstep/lockstep/connect/internal/catalog"
 )
 
 // Config is a connector's.
@@ -41,18 +43,24 @@ func (c *Client) Config(ctx context.Context, name string) (config Config, err er
 	return config, err
 }
 
+// Meet asks a worker what it is.
+func (c *Client) Meet(ctx context.Context, plugins *catalog.Catalog) (*Cluster, error) {
+	var root struct {
+		Version string
+		KafkaID string `json:"kafka_cluster_id"`
+	}
+	err := c.Get(ctx, "/", &root)
+	if err == nil && root.Version == "" {
+		err = errors.New(c.base + " is not a Kafka Connect worker")
+	}
+	return &Cluster{c, strings.Contains(root.Version, "-lockstep-"), root.KafkaID, plugins}, err
+}
+
 // RequireLockstep fails unless the cluster has the routes under /lockstep.
 func (c *Client) RequireLockstep(ctx context.Context) error {
-	is, err := c.IsLockstep(ctx)
-	if err == nil && !is {
+	cluster, err := c.Meet(ctx, nil)
+	if err == nil && !cluster.Lockstep {
 		err = errors.New(c.base + " is not a Lockstep worker, which this command needs")
 	}
 	return err
-}
-
-// IsLockstep tells Lockstep's worker from Java's.
-func (c *Client) IsLockstep(ctx context.Context) (bool, error) {
-	var root struct{ Version string }
-	err := c.Get(ctx, "/", &root)
-	return strings.Contains(root.Version, "lockstep"), err
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 )
 
 // RefusalError is a reply whose status is not 2xx.
@@ -22,6 +23,11 @@ func StatusOf(err error) int {
 		return refusal.Status
 	}
 	return 0
+}
+
+// isRebalance goes by Kafka Connect's words, since other refusals have the same statuses.
+func isRebalance(err error) bool {
+	return StatusOf(err) != 0 && (strings.HasPrefix(err.Error(), "Cannot complete request") || strings.HasPrefix(err.Error(), "Request cannot be completed"))
 }
 
 // refusal quotes nothing of a reply but a worker's message, since a proxy's page may repeat the request.

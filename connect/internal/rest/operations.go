@@ -14,6 +14,7 @@ func (a *api) routeOperations(r chi.Router) {
 	r.Get("/lockstep/overview", a.serve(a.getOverview))
 	r.Get("/lockstep/connectors/{name}/delivery", a.serve(a.getDelivery))
 	r.Post("/lockstep/connectors/{name}/continue", a.serve(a.continueConnector))
+	r.Post("/lockstep/connectors/{name}/diff", a.serve(a.compareConfig))
 	r.Get("/admin/pprof/{profile}", a.getProfile)
 
 	scrapes := sync.OnceValue(func() http.Handler { return metrics.Handler(a.node, a.settings.MetricNames) })

@@ -43,6 +43,7 @@ type connectorOverview struct {
 	Guarantee connect.Guarantee `json:"guarantee,omitempty"`
 	Strategy  string            `json:"strategy,omitempty"`
 	Lag       *int64            `json:"lag,omitempty"`
+	Outdated  bool              `json:"outdated,omitempty"`
 	Tasks     []taskOverview    `json:"tasks"`
 }
 
@@ -61,6 +62,7 @@ type activity struct {
 	LastError   *watch.Incident  `json:"last_error,omitempty"`
 	Restarts    int64            `json:"restarts"`
 	NextRestart time.Time        `json:"next_restart,omitzero"`
+	Outdated    bool             `json:"outdated,omitempty"`
 }
 
 func (a *api) getOverview(r *http.Request) (reply, error) {
@@ -97,6 +99,7 @@ func (a *api) ownOverview(ctx context.Context) *overview {
 		for _, unit := range status.Units {
 			c.add(unit, here[unit.Unit])
 		}
+		c.Outdated = c.Outdated || len(c.Tasks) < len(stored.Tasks)
 		o.Connectors = append(o.Connectors, c)
 	}
 	return o
@@ -111,7 +114,7 @@ func (c *connectorOverview) add(unit cluster.UnitStatus, own *cluster.Activity) 
 	if own == nil {
 		return
 	}
-	if c.Lag = totalLag(own); own.Description != nil {
+	if c.Lag, c.Outdated = totalLag(own), own.Outdated; own.Description != nil {
 		c.Guarantee, c.Strategy = own.Strategy.Guarantee, own.Strategy.Name
 	}
 }
@@ -120,7 +123,7 @@ func activityOf(own *cluster.Activity) *activity {
 	if own == nil {
 		return nil
 	}
-	return &activity{own.Counters, totalLag(own), own.Stalled, own.LastError, own.Restarts, own.NextRestart}
+	return &activity{own.Counters, totalLag(own), own.Stalled, own.LastError, own.Restarts, own.NextRestart, own.Outdated}
 }
 
 func totalLag(own *cluster.Activity) *int64 {
@@ -208,6 +211,7 @@ func (a *api) askPeer(ctx context.Context, id string) (o overview, _ error) {
 func (c *connectorOverview) learn(worker string, theirs connectorOverview) {
 	if c.WorkerID == worker {
 		c.Guarantee, c.Strategy, c.Lag = theirs.Guarantee, theirs.Strategy, theirs.Lag
+		c.Outdated = c.Outdated || theirs.Outdated
 	}
 	activities := make(map[int]*activity, len(theirs.Tasks))
 	for _, t := range theirs.Tasks {
