@@ -14,7 +14,7 @@ import (
 func TestManualHasEveryCommand(t *testing.T) {
 	var page strings.Builder
 	page.WriteString("# Commands\n\n<!-- Written by `make docs`, from the commands' own help -->\n\n" +
-		"[The worker](worker.md), [Checking connectors](check.md) and [Audit](audit.md) explain these commands.\n")
+		"[The worker](worker.md), [Checking connectors](check.md), [Managing connectors](manage.md) and [Audit](audit.md) explain these commands.\n")
 	var commands []*cobra.Command
 	for _, command := range commandLine(new(process), nil).Commands() {
 		commands = append(append(commands, command), command.Commands()...)
