@@ -624,6 +624,130 @@ paths:
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Error"}
 
+  /lockstep/connectors/{name}/redeliver:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    get:
+      operationId: planRedelivery
+      summary: What a sink's dead letters, and the records that a user has skipped, ask to have delivered again
+      parameters:
+        - {name: allow_doubles, in: query, schema: {type: boolean, default: false}}
+      responses:
+        "200":
+          description: The plan. While a redelivery is under way, all counts are zero.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Redelivery"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: redeliver
+      summary: Begin to deliver them, each once. A repeated request begins nothing, unless records have got new letters
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                allow_doubles: {type: boolean, description: Give a sink that appends the unsure records too.}
+      responses:
+        "202":
+          description: The plan, and its errand.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Redelivery"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /lockstep/connectors/{name}/move:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    post:
+      operationId: moveConnector
+      summary: Take a connector and its offsets over from another cluster, Lockstep's or Java's. A move that is cut short can be repeated
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [from]
+              additionalProperties: false
+              properties:
+                from: {type: string, description: The URL of a worker of that cluster.}
+                user: {type: string}
+                password: {type: string}
+                ca: {type: string, description: "The certificates to trust there, in PEM, in place of the system's."}
+                config: {$ref: "#/components/schemas/SubmittedConfig"}
+                dry_run: {type: boolean, description: Only return the plan.}
+      responses:
+        "200":
+          description: The plan, or the outcome. The connector's tasks may not have started yet.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [name, from, to, stage, offsets, differences, notes]
+                additionalProperties: false
+                properties:
+                  name: {type: string}
+                  from: {type: string}
+                  to: {type: string}
+                  stage: {type: string, enum: [not_begun, begun, taken, done], description: "Once begun it is on both clusters, and once taken only on this one."}
+                  state: {type: string, enum: [RUNNING, PAUSED, STOPPED], description: The one that it ends in. Left out if there was nothing to do.}
+                  offsets: {type: integer, description: The partitions that have one.}
+                  differences: {$ref: "#/components/schemas/Differences"}
+                  notes: {type: array, items: {type: string}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /lockstep/connectors/{name}/release:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    post:
+      operationId: releaseConnector
+      summary: A step of a move. Wait for a stopped connector's last commits, publish what it has decided, and return a sink's history
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                dry_run: {type: boolean, description: Only say whether anything stands against the move. The connector may be running.}
+                to_java: {type: boolean}
+      responses:
+        "200":
+          description: What goes with the connector. It is empty for a source, for Java and in a dry run.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Handover"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /lockstep/connectors/{name}/adopt:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    post:
+      operationId: adoptConnector
+      summary: A step of a move. Wait until a stopped sink's consumer group is empty, and replace its history with one that was released. The body may have 64 MiB
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Handover"}
+      responses:
+        "204": {description: Done.}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Error"}
+
   /lockstep/connectors/{name}/diff:
     parameters: [{$ref: "#/components/parameters/Name"}]
     post:
@@ -1112,6 +1236,25 @@ components:
                     worker_id: {type: string}
                     trace: {type: string}
                     activity: {$ref: "#/components/schemas/Activity"}
+    Redelivery:
+      type: object
+      required: [topic, records, later, gone, unsure, unknown, unfinished, errand]
+      additionalProperties: false
+      properties:
+        topic: {type: string, description: "The dead-letter queue, or empty."}
+        records: {type: integer, description: "Those to be delivered, unless a later record has set their row."}
+        later: {type: integer, description: Those of them that are left for further requests.}
+        gone: {type: integer, description: Those that the sink's topics no longer have.}
+        unsure: {type: integer, description: Those that a sink which appends may have delivered since their letters.}
+        unknown: {type: integer, description: The letters that do not say where they come from.}
+        unfinished: {type: boolean, description: The records are those that an earlier request has left.}
+        errand: {$ref: "#/components/schemas/Errand"}
+    Handover:
+      type: object
+      additionalProperties: false
+      properties:
+        group: {type: string}
+        history: {type: array, items: {type: object}, description: To be passed on as it is.}
     Differences:
       type: array
       items:

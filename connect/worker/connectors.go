@@ -9,7 +9,7 @@ import (
 // connectorCommands are the subcommands of `worker connectors`.
 var connectorCommands = []func(*operator) *cobra.Command{
 	listLine, statusLine, applyLine, diffLine, pauseLine, stopLine, resumeLine, restartLine, continueLine,
-	deleteLine,
+	deleteLine, moveLine, redeliverLine,
 	skipLine,
 	rewindLine,
 }

@@ -61,7 +61,7 @@ func TestValidationOfPredicates(t *testing.T) {
 	contains(t, w.expect(200, "GET", "/connector-plugins?connectorsOnly=false", "").body, `HasHeaderKey","type":"predicate"`)
 }
 
-// contextOf returns a dead letter's headers, without Java's prefix and the ones about the exception's class.
+// contextOf returns a dead letter's headers, without Java's prefix, the ones about the exception's class, and Lockstep's own.
 func contextOf(letter *kgo.Record) props {
 	headers := props{}
 	for _, h := range letter.Headers {
@@ -69,6 +69,7 @@ func contextOf(letter *kgo.Record) props {
 	}
 	delete(headers, "exception.class.name")
 	delete(headers, "exception.stacktrace")
+	delete(headers, "__lockstep.log")
 	return headers
 }
 

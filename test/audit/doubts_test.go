@@ -37,8 +37,8 @@ func TestDoubts(t *testing.T) {
 	tests := map[string]func(*testing.T){}
 	for name, test := range map[string]func(*testing.T, *pipeline, *testbed.OpenSearch){
 		"writes and an outage during the audit": writesDuringTheAudit,
-		"dead letters with headers":             deadLetters(props{"errors.deadletterqueue.context.headers.enable": "true"}),
-		"dead letters without headers":          deadLetters(nil),
+		"dead letters with headers":             deadLetters(nil),
+		"dead letters without headers":          deadLetters(props{"errors.deadletterqueue.context.headers.enable": "false"}),
 		"filtered and tolerated records":        filteredAndTolerated,
 		"retention and others' rows":            retentionAndStrangers,
 		"retention ahead of the connector":      retentionAhead,

@@ -39,7 +39,8 @@ type Step struct {
 	// Done says that the change was made.
 	Done bool `json:"done,omitempty"`
 
-	config remote.Config
+	// Config is what the cluster is sent.
+	Config remote.Config `json:"-"`
 }
 
 // Plan has a step for each wanted connector. It leaves the cluster's others alone.
@@ -61,7 +62,7 @@ func Compare(ctx context.Context, cluster *remote.Cluster, wanted []Wanted) (*Pl
 	}
 	p := &Plan{cluster: cluster}
 	for _, w := range wanted {
-		s := Step{Name: w.Config[catalog.KeyName], File: w.File, Action: None, config: w.Config}
+		s := Step{Name: w.Config[catalog.KeyName], File: w.File, Action: None, Config: w.Config}
 		switch exists, err := compare(ctx, &s); {
 		case err != nil:
 			return nil, s.blame(err)
@@ -85,7 +86,7 @@ func compareThere(cluster *remote.Cluster) comparer {
 			Exists      bool
 			Differences []catalog.Difference
 		}
-		err := cluster.Do(ctx, http.MethodPost, remote.OwnPath(s.Name, "/diff"), s.config, &comparison)
+		err := cluster.Do(ctx, http.MethodPost, remote.OwnPath(s.Name, "/diff"), s.Config, &comparison)
 		s.Differences = comparison.Differences
 		return comparison.Exists, err
 	}
@@ -95,8 +96,8 @@ func compareThere(cluster *remote.Cluster) comparer {
 func compareHere(plugins *catalog.Catalog, stored map[string]remote.Config) comparer {
 	return func(_ context.Context, s *Step) (_ bool, err error) {
 		config, exists := stored[s.Name]
-		edit := plugins.Unmask(s.config, config)
-		s.config = edit.Config
+		edit := plugins.Unmask(s.Config, config)
+		s.Config = edit.Config
 		s.Differences, err = edit.Differences(config)
 		return exists, err
 	}
@@ -124,7 +125,7 @@ func (p *Plan) Validate(ctx context.Context, progress func(done int64)) error {
 	var problems []error
 	for i := 0; i < len(p.Steps) && ctx.Err() == nil; i++ {
 		if s := &p.Steps[i]; s.Action != None {
-			problems = append(problems, s.blame(p.cluster.Validate(ctx, s.config)))
+			problems = append(problems, s.blame(p.cluster.Validate(ctx, s.Config)))
 		}
 		progress(int64(i + 1))
 	}
@@ -139,9 +140,9 @@ func (p *Plan) Run(ctx context.Context, progress func(done int64)) (err error) {
 		case None:
 			continue
 		case Create:
-			err = p.cluster.Create(ctx, s.config, s.State)
+			err = p.cluster.Create(ctx, s.Config, s.State)
 		case Update:
-			err = p.cluster.Replace(ctx, s.config)
+			err = p.cluster.Replace(ctx, s.Config)
 		}
 		if err != nil {
 			return s.blame(err)

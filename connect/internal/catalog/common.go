@@ -163,7 +163,7 @@ func (c *Common) defineDeadLetters(def *connect.ConfigDef) {
 	def.Short(&p.DeadLetterReplicationFactor, "errors.deadletterqueue.topic.replication.factor",
 		"Its replication factor, if it has to be created; -1 is the broker's default.").Default("3").AtLeast(-1)
 	def.Bool(&p.DeadLetterHeaders, "errors.deadletterqueue.context.headers.enable",
-		"Add headers that say where each record came from and what was wrong.").Default("false")
+		"Add headers that say where each record came from and what was wrong. Redelivery needs them.").Default("true")
 }
 
 func (c *Common) checkName() error {

@@ -346,6 +346,9 @@ func bequeath(e *history.Errand) {
 		notes := map[history.ErrandKind]json.RawMessage{}
 		maps.Copy(notes, e.Notes)
 		notes[e.Kind], e.Notes, e.Note = e.Note, notes, nil
+		if e.Kind == history.Redeliver {
+			e.Skipped = nil // It has judged them all, also those that it leaves out.
+		}
 	}
 	for i := range e.Moves {
 		m := &e.Moves[i]

@@ -80,6 +80,9 @@ func (n *Node) moveSinkOffsets(ctx context.Context, d *catalog.Definition, moves
 		if err := group.CheckExist(ctx, slices.Collect(maps.Keys(moves))); err != nil {
 			return err
 		}
+		if err := n.noteRereading(ctx, group, state, moves); err != nil {
+			return err
+		}
 		if err := rewindFences(ctx, d, state.Positions, moves); err != nil {
 			return err
 		}
@@ -109,6 +112,9 @@ func (n *Node) resetSinkOffsets(ctx context.Context, d *catalog.Definition) erro
 	return n.withGroup(d, func(group sinkGroup) error {
 		state, err := n.finishStages(ctx, d, group)
 		if err != nil {
+			return err
+		}
+		if err := n.noteRereading(ctx, group, state, nil); err != nil {
 			return err
 		}
 		if err := rewindFences(ctx, d, state.Positions, nil); err != nil {

@@ -10,13 +10,11 @@ import (
 
 	"github.com/lockstep/lockstep/connect"
 	"github.com/lockstep/lockstep/connect/internal/kafka"
+	"github.com/lockstep/lockstep/connect/internal/letters"
 	"github.com/lockstep/lockstep/connect/internal/task"
 )
 
 const (
-	contextHeaderPrefix = "__connect.errors."
-	// StoppedHeader marks the letter of a record that failed its task. Unless a user skipped it, a later run may have delivered it.
-	StoppedHeader = "__lockstep.stopped"
 	// The name under which Java reports a bad record; consumers of dead letters filter on it.
 	javaExceptionClass = "org.apache.kafka.connect.errors.DataException"
 	// A long cause must not make the letter too large for its topic.
@@ -49,20 +47,20 @@ func (d *deadLetterTopic) Close() { d.client.Close() }
 // Send marks a fault as unkept if its letter is refused. Java only logs that, and loses the record.
 func (d *deadLetterTopic) Send(ctx context.Context, faults []Fault) error {
 	policy := d.task.Definition.Errors
-	letters := make([]kafka.Message, len(faults))
+	messages := make([]kafka.Message, len(faults))
 	for i := range faults {
-		letters[i] = kafka.Message{Topic: policy.DeadLetterTopic, Record: *faults[i].record()}
+		messages[i] = kafka.Message{Topic: policy.DeadLetterTopic, Record: *faults[i].record()}
 		// A letter without its content is of use only if it says where that is.
-		if policy.DeadLetterHeaders || letters[i].Oversize > 0 {
-			letters[i].Headers = slices.Concat(letters[i].Headers, d.contextHeaders(&faults[i]))
+		if policy.DeadLetterHeaders || messages[i].Oversize > 0 {
+			messages[i].Headers = slices.Concat(messages[i].Headers, d.contextHeaders(&faults[i]))
 		}
 	}
-	refusals, err := d.producer.Produce(ctx, letters)
+	refusals, err := d.producer.Produce(ctx, messages)
 	if err != nil {
 		return fmt.Errorf("write dead letters: %w", err)
 	}
 	for _, refusal := range refusals {
-		if err := d.sendPlainer(ctx, &faults[refusal.Index], letters[refusal.Index], refusal.Err); err != nil {
+		if err := d.sendPlainer(ctx, &faults[refusal.Index], messages[refusal.Index], refusal.Err); err != nil {
 			return err
 		}
 	}
@@ -106,10 +104,13 @@ func (d *deadLetterTopic) contextHeaders(f *Fault) []kafka.Header {
 	}...)
 	headers := make([]kafka.Header, len(pairs))
 	for i, pair := range pairs {
-		headers[i] = kafka.Header{Key: []byte(contextHeaderPrefix + pair[0]), Value: []byte(pair[1])}
+		headers[i] = kafka.Header{Key: []byte(letters.ContextPrefix + pair[0]), Value: []byte(pair[1])}
+	}
+	if f.Outgoing == nil {
+		headers = append(headers, kafka.Header{Key: []byte(letters.LogHeader), Value: []byte(letters.LogOf(f.Raw.Partition))})
 	}
 	if f.stops {
-		headers = append(headers, kafka.Header{Key: []byte(StoppedHeader), Value: []byte("true")})
+		headers = append(headers, kafka.Header{Key: []byte(letters.StoppedHeader), Value: []byte("true")})
 	}
 	return headers
 }

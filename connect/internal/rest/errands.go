@@ -17,6 +17,8 @@ func (a *api) routeErrands(r chi.Router) {
 	r.Post("/lockstep/connectors/{name}/skip", a.serve(a.skip))
 	r.Get("/lockstep/connectors/{name}/rewind", a.serve(a.planRewind))
 	r.Post("/lockstep/connectors/{name}/rewind", a.serve(a.rewind))
+	r.Get("/lockstep/connectors/{name}/redeliver", a.serve(a.planRedelivery))
+	r.Post("/lockstep/connectors/{name}/redeliver", a.serve(a.redeliver))
 }
 
 func (a *api) getErrand(r *http.Request) (reply, error) {

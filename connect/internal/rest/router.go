@@ -72,6 +72,7 @@ func NewHandler(node *cluster.Node, s *settings.REST, commit string) http.Handle
 
 	a.routeOperations(r)
 	a.routeRecords(r)
+	a.routeMoves(r)
 	a.routeErrands(r)
 	routeStatic(r)
 

@@ -1,0 +1,49 @@
+// Package letters works out which records a sink's dead letters ask to have delivered again. It does no I/O.
+package letters
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/lockstep/lockstep/connect"
+	"github.com/lockstep/lockstep/connect/internal/history"
+	"github.com/lockstep/lockstep/connect/internal/kafka"
+)
+
+// The headers of a dead letter. The first starts the names of Java's.
+const (
+	ContextPrefix = "__connect.errors."
+	// StoppedHeader marks the letter of a record that failed its task. Unless a user skipped it, a later run may have delivered it.
+	StoppedHeader = "__lockstep.stopped"
+	// LogHeader has the [LogOf] the record's partition. Java's headers alone may name a record that has taken its offset.
+	LogHeader = "__lockstep.log"
+)
+
+// LogOf tells a partition from those that had its name and its offsets before.
+func LogOf(p *connect.TopicPartition) string {
+	return history.TopicID(p.TopicID) + "." + strconv.Itoa(int(p.Losses))
+}
+
+// letter is what the headers say.
+type letter struct {
+	connector string
+	// origin is the zero value if they do not say.
+	origin  connect.Origin
+	log     string
+	stopped bool
+}
+
+func read(r *kafka.Record) letter {
+	// A record that was a dead letter before has two sets of headers. Each begins with the topic, and the last is ours.
+	own := make(map[string]string)
+	for _, h := range slices.Backward(r.Headers) {
+		name := strings.TrimPrefix(string(h.Key), ContextPrefix)
+		if len(name) < len(h.Key) || name == StoppedHeader || name == LogHeader {
+			if own[name] = string(h.Value); name == "topic" {
+				break
+			}
+		}
+	}
+	return letter{own["connector.name"], connect.ParseOrigin(own["topic"], own["partition"], own["offset"]), own[LogHeader], own[StoppedHeader] != ""}
+}

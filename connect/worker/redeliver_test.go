@@ -1,0 +1,98 @@
+package worker
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const asText = `{"value.converter": "StringConverter"}`
+
+// startAppending has a sink that appends read JSON strings from the topic "in".
+func (b *broker) startAppending(config props, texts ...string) (*testWorker, *pickySink) {
+	b.topic("in", 1)
+	b.produce(values("in", 0, texts...)...)
+	sink := newPickySink("two-phase")
+	sink.opens.Store(1) // The first task's stage would never end.
+	w := b.startWorker(nil, sink.plugin())
+	w.create("c", with(with(sinkProps("in"), schemalessJSON), config))
+	return w, sink
+}
+
+func TestDeadLettersAreDeliveredOnceThroughTodaysConfig(t *testing.T) {
+	b := startBroker(t)
+	w, sink := b.startAppending(withDeadLetters, `"a"`, "{b", `"c"`, "{d")
+	b.awaitCommitted("c", "in", 0, 4)
+	b.produce(&kgo.Record{Topic: "dead", Value: []byte("another's"), Headers: []kgo.RecordHeader{{Key: "__connect.errors.connector.name", Value: []byte("other")}}})
+
+	got := w.connectors("redeliver", "c")
+	contains(t, fmt.Sprint(got.said, got.err), "gives connector c 2 records again", "nothing was changed")
+	contains(t, fmt.Sprint(w.connectors("redeliver", "c", "--yes").err), "bad still, or have gone bad meanwhile: 2")
+	must(t, equal(sink.stored(), []string{"a", "c"}))
+
+	w.expect(200, "PATCH", "/connectors/c/config", asText)
+	contains(t, w.expect(200, "GET", "/lockstep/connectors/c/redeliver", "").body, `"records":2`)
+	contains(t, w.mustRun("redeliver", "c", "--yes").out, "was given again: 2")
+	must(t, equal(sink.stored(), []string{"a", "c", "{b", "{d"}))
+
+	contains(t, w.mustRun("redeliver", "c", "--yes").out, "has no dead letters to deliver")
+	contains(t, w.expect(202, "POST", "/lockstep/connectors/c/redeliver", "{}").body, `"records":0`, `"serial":2`)
+}
+
+func TestASkippedRecordIsDeliveredAgainAndOneThatGotThroughIsNot(t *testing.T) {
+	b := startBroker(t)
+	w, sink := b.startAppending(with(withDeadLetters, props{"errors.tolerance": "none"}), "{skipped", `"a"`, "{mended")
+	w.awaitFailure("c")
+	_ = w.connectors("skip", "c", "--yes") // The task fails at the next.
+	eventually(t, func() error { return equal(len(b.consume("dead", 2)) >= 2 && b.committed("c", "in", 0) == 2, true) })
+	w.expect(200, "PATCH", "/connectors/c/config", asText)
+	b.awaitCommitted("c", "in", 0, 3)
+
+	contains(t, w.mustRun("redeliver", "c", "--yes").out, "was given again: 1", "may have been delivered after their letters: 1")
+	contains(t, w.mustRun("redeliver", "c", "--yes", "--allow-doubles").out, "has no dead letters to deliver")
+	must(t, equal(sink.stored(), []string{"a", "{mended", "{skipped"}))
+}
+
+func TestALetterFromBeforeARewindDoublesNothing(t *testing.T) {
+	for name, reread := range map[string]func(*testWorker){
+		"rewind": func(w *testWorker) { w.mustRun("rewind", "c", "--to", "earliest", "--allow-doubles", "--yes") },
+		"reset": func(w *testWorker) {
+			w.stopConnector()
+			w.expect(200, "DELETE", "/connectors/c/offsets", "")
+			w.expect(202, "PUT", "/connectors/c/resume", "")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := startBroker(t)
+			w, sink := b.startAppending(withDeadLetters, "{a")
+			b.awaitCommitted("c", "in", 0, 1)
+			w.expect(200, "PATCH", "/connectors/c/config", asText)
+			reread(w)
+			sink.await(t, "{a")
+			b.awaitCommitted("c", "in", 0, 1)
+
+			contains(t, w.mustRun("redeliver", "c", "--yes").out, "may have been delivered after their letters: 1")
+			must(t, equal(sink.stored(), []string{"{a"}))
+			w.mustRun("redeliver", "c", "--yes", "--allow-doubles")
+			must(t, equal(sink.stored(), []string{"{a", "{a"}))
+		})
+	}
+}
+
+func TestALetterOfAnEarlierTopicBringsNoOtherRecordBack(t *testing.T) {
+	b := startBroker(t)
+	w, sink := b.startAppending(with(withDeadLetters, noNewTopics), "{a")
+	b.awaitCommitted("c", "in", 0, 1)
+	w.stopConnector()
+	_, err := b.admin().DeleteTopic(t.Context(), "in")
+	must(t, err)
+	b.topic("in", 1)
+	b.produce(values("in", 0, `"new"`)...)
+	w.expect(202, "PUT", "/connectors/c/resume", "")
+	sink.await(t, "new")
+
+	got := w.connectors("redeliver", "c", "--yes")
+	contains(t, fmt.Sprint(got.out, got.err), "its topics no longer have them: 1", "cannot be delivered: 1")
+	must(t, equal(sink.stored(), []string{"new"}))
+}
