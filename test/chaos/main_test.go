@@ -51,12 +51,11 @@ func TestChaos(t *testing.T) {
 
 	kafka, results := startBrokers(t, nil), newMatrix(seed)
 	var longest time.Duration
-	// Each round that passes has injected faults, and the first that fails is the last.
 	for ; results.total() < goal; seed++ {
 		if deadline, limited := t.Deadline(); limited && time.Until(deadline) < longest*5/4 {
 			t.Fatalf("-timeout leaves no time for another round, after %d of %d faults", results.total(), goal)
 		}
-		began := time.Now()
+		began, before := time.Now(), results.total()
 		passed := t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { playRound(t, kafka, deck.deal(seed, quota), results) })
 		fmt.Fprint(os.Stdout, results) // After each round, so that a run that is cut short has its figures.
 		if !passed {
@@ -64,7 +63,10 @@ func TestChaos(t *testing.T) {
 			if long {
 				again = fmt.Sprintf("make chaos CHAOS_FLAGS='-kafka %s -round %d -rest %v -seed %d -faults 1'", *kafkaVersion, quota, *restTime, seed)
 			}
-			t.Fatal("To run these faults again: ", again)
+			t.Error("To run these faults again: ", again)
+		}
+		if results.total() == before {
+			t.Fatal("the round injected no fault")
 		}
 		longest = max(longest, time.Since(began))
 	}
