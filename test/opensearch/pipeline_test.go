@@ -33,8 +33,13 @@ func newPipeline(t *testing.T, partitions int32, config props) *pipeline {
 	return newPipelineOn(t, kafka, partitions, config)
 }
 
+// running limits the pipelines at a time. OpenSearch changes its indexes one by one, and refuses a change that has queued for 30 s.
+var running = make(chan struct{}, 16)
+
 func newPipelineOn(t *testing.T, kafka *testbed.Kafka, partitions int32, config props) *pipeline {
 	t.Helper()
+	running <- struct{}{}
+	t.Cleanup(func() { <-running })
 	search, err := bed.OpenSearch(t.Context())
 	must(t, err)
 	p := &pipeline{kafka: kafka, search: search, topic: testbed.UniqueName("os")}

@@ -61,3 +61,10 @@ func (*connector) Strategy(connect.Guarantee) (connect.Strategy, error) { return
 func (c *connector) Open(context.Context, connect.SinkEnv) (connect.SinkTask, error) {
 	return newTask(c), nil
 }
+
+// Probe serves `worker check --live`.
+func (c *connector) Probe(_ context.Context, env connect.ProbeEnv) {
+	if env.Try("The server answers, and does not refuse the token", newTask(c).head) {
+		env.Skip("A document is durable once it is acknowledged", "that would take a crash of the server")
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 
 	"github.com/lockstep/lockstep/connect"
 )
@@ -68,9 +69,27 @@ var errRefused = errors.New("the server refuses the document")
 func (t *task) put(ctx context.Context, origin connect.Origin, document []byte) error {
 	// The topic's ID keeps a topic that is created anew from overwriting the old one's records.
 	name := fmt.Sprintf("%x-%d-%d", origin.TopicID, origin.Partition, origin.Offset)
-	request, err := http.NewRequestWithContext(ctx, http.MethodPut, t.base.JoinPath(origin.Source(), name).String(), bytes.NewReader(document))
+	status, err := t.send(ctx, http.MethodPut, t.base.JoinPath(origin.Source(), name), document)
 	if err != nil {
 		return err
+	}
+	return outcome(status)
+}
+
+// head stores nothing. The base URL need not be a document, so most answers will do.
+func (t *task) head(ctx context.Context) error {
+	defer t.client.CloseIdleConnections()
+	status, err := t.send(ctx, http.MethodHead, t.base, nil)
+	if status == http.StatusUnauthorized || status == http.StatusForbidden {
+		return fmt.Errorf("status %d; check http.token", status)
+	}
+	return err
+}
+
+func (t *task) send(ctx context.Context, method string, to *url.URL, document []byte) (status int, _ error) {
+	request, err := http.NewRequestWithContext(ctx, method, to.String(), bytes.NewReader(document))
+	if err != nil {
+		return 0, err
 	}
 	request.Header.Set("Content-Type", "application/json")
 	if token := t.token.Reveal(); token != "" {
@@ -78,11 +97,11 @@ func (t *task) put(ctx context.Context, origin connect.Origin, document []byte) 
 	}
 	response, err := t.client.Do(request)
 	if err != nil {
-		return connect.Unknown(err)
+		return 0, connect.Unknown(err)
 	}
 	defer response.Body.Close()
 	_, _ = io.CopyN(io.Discard, response.Body, 4096) // Only so that the connection can be used again.
-	return outcome(response.StatusCode)
+	return response.StatusCode, nil
 }
 
 func outcome(status int) error {
