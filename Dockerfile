@@ -1,4 +1,6 @@
-# The last stage is the worker. The stages loadexamples and standins serve docker-compose.yml.
+# The last stage is the worker, and the stage java adds a Java runtime and the Java host. They are the images of
+# `make image` and `make image-java`, and a test in tools/image holds them to that.
+# The stages loadexamples and standins serve docker-compose.yml.
 
 FROM --platform=$BUILDPLATFORM golang:1.26-trixie AS source
 WORKDIR /src
@@ -28,19 +30,46 @@ USER 65532:65532
 ENTRYPOINT ["/standins"]
 
 FROM source AS build-worker
-ARG TARGETOS TARGETARCH VERSION COMMIT
-RUN --mount=type=cache,target=/root/.cache/go-build stamped=$(go list -m)/connect/worker.stamped && mkdir -p /rootfs/data && \
-    CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -tags grpcnotrace,timetzdata \
-    -ldflags="-s -w -X ${stamped}Version=$VERSION -X ${stamped}Commit=$COMMIT" -o /worker ./cmd/worker
+ARG TARGETARCH VERSION COMMIT
+RUN --mount=type=cache,target=/root/.cache/go-build make bin/image bin/linux-$TARGETARCH/worker && mv bin/linux-$TARGETARCH/worker /worker
 
-FROM scratch AS worker
-COPY --from=source /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
-COPY --from=build-worker /worker /worker
-# An empty /data, the one folder that the worker may write to.
-COPY --from=build-worker --chown=65532:65532 /rootfs/ /
+FROM --platform=$BUILDPLATFORM maven:3-eclipse-temurin-25 AS build-java-host
+RUN apt-get update && apt-get install --yes --no-install-recommends make
+WORKDIR /src
+COPY java-host java-host
+RUN make --file java-host/build.mk java-host
+
+FROM build-worker AS files-java
+COPY --from=build-java-host /src/bin/java-host bin/java-host
+RUN bin/image files --java-host bin/java-host /files /worker
+
+FROM eclipse-temurin:25-jre AS java
+ARG VERSION COMMIT
+COPY --from=files-java --chown=0:0 /files/0/ /
+COPY --from=files-java --chown=65532:65532 /files/65532/ /
+LABEL org.opencontainers.image.revision="$COMMIT"
+LABEL org.opencontainers.image.title="Lockstep"
+LABEL org.opencontainers.image.version="$VERSION"
 WORKDIR /data
 USER 65532:65532
-EXPOSE 8083
+EXPOSE 8083/tcp
+HEALTHCHECK CMD ["/worker", "health"]
+ENTRYPOINT ["/worker"]
+CMD ["distributed"]
+
+FROM build-worker AS files-worker
+RUN bin/image files /files /worker
+
+FROM scratch AS worker
+ARG VERSION COMMIT
+COPY --from=files-worker --chown=0:0 /files/0/ /
+COPY --from=files-worker --chown=65532:65532 /files/65532/ /
+LABEL org.opencontainers.image.revision="$COMMIT"
+LABEL org.opencontainers.image.title="Lockstep"
+LABEL org.opencontainers.image.version="$VERSION"
+WORKDIR /data
+USER 65532:65532
+EXPOSE 8083/tcp
 HEALTHCHECK CMD ["/worker", "health"]
 ENTRYPOINT ["/worker"]
 CMD ["distributed"]

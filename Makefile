@@ -5,7 +5,7 @@ TAGS := grpcnotrace,netgo,osusergo
 TEST_TAGS := $(TAGS),disable_grpc_modules
 E2E_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build e2e' .)))
 
-.PHONY: build dist docs test test-unit test-e2e chaos fuzz lint bench bin/testbed testbed testbed-install testbed-down
+.PHONY: always build dist docs test test-unit test-e2e chaos fuzz lint bench bin/testbed testbed testbed-install testbed-down
 
 # The static worker binary, as bin/worker.
 build:
@@ -19,16 +19,22 @@ UNTAGGED = $(shell sed -n 's/^const untagged = "\(.*\)"/\1/p' connect/worker/ver
 COMMIT ?= $(shell git describe --always --abbrev=40 --exclude '*' --dirty 2>/dev/null)
 STAMPED = $(shell go list -m)/connect/worker.stamped
 ARCHIVES = $(PLATFORMS:%=lockstep-$(VERSION)-%.tar.gz)
+SHA256SUM = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 dist: $(PLATFORMS:%=dist-%)
-	cd "$(DIST)" && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) $(ARCHIVES) > SHA256SUMS
+	cd "$(DIST)" && $(SHA256SUM) $(ARCHIVES) > SHA256SUMS
 
-# Time zones are compiled in, so that the binary needs no file but the system's certificates.
+# The worker as the archives and the images have it, such as bin/linux-arm64/worker.
+# Time zones are compiled in, so that it needs no file but the system's certificates.
+.PRECIOUS: bin/%/worker
+bin/%/worker: always
+	CGO_ENABLED=0 GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) go build -trimpath -tags grpcnotrace,timetzdata \
+		-ldflags '-s -w -X $(STAMPED)Version=$(VERSION) -X $(STAMPED)Commit=$(COMMIT)' -o $@ ./cmd/worker
+
 dist-%: NAME = lockstep-$(VERSION)-$*
-dist-%:
+dist-%: bin/%/worker
 	rm -rf "$(DIST)/$(NAME)"
 	mkdir -p "$(DIST)/$(NAME)/examples"
-	CGO_ENABLED=0 GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) go build -trimpath -tags grpcnotrace,timetzdata \
-		-ldflags '-s -w -X $(STAMPED)Version=$(VERSION) -X $(STAMPED)Commit=$(COMMIT)' -o "$(DIST)/$(NAME)/worker" ./cmd/worker
+	cp $< "$(DIST)/$(NAME)"
 	cp -R LICENSE README.md CHANGELOG.md CONTRIBUTING.md docs "$(DIST)/$(NAME)"
 	cp -R examples/*.json examples/lines.txt examples/records "$(DIST)/$(NAME)/examples"
 	tar -C "$(DIST)" --numeric-owner -czf "$(DIST)/$(NAME).tar.gz" $(NAME)
@@ -45,6 +51,7 @@ test: test-unit test-e2e
 RACE_PACKAGES = $(if $(filter 1,$(LOCKSTEP_FULL)),./...,./connect/...)
 test-unit:
 	go test -tags $(TEST_TAGS) -vet=off $$(go list ./... | grep -vE '/connect(/|$$)')
+	go -C tools/image test -tags $(TAGS) -vet=off -count=1 .
 	go test -race -tags $(TEST_TAGS) -vet=off $(RACE_PACKAGES)
 
 # Runs against real Kafka and OpenSearch. E2E_FLAGS='-run Compose' picks tests.
@@ -76,6 +83,7 @@ lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/.lint-cache
 lint:
 	golangci-lint run --build-tags e2e,$(TEST_TAGS) ./...
 	cd examples/plugin && golangci-lint run --build-tags $(TEST_TAGS) ./...
+	cd tools/image && golangci-lint run --build-tags $(TAGS) ./...
 	ruff check .
 	ruff format --check .
 	mypy .
@@ -98,3 +106,4 @@ testbed-down: bin/testbed
 	@bin/testbed down
 
 include java-host/build.mk
+include tools/release.mk

@@ -1,7 +1,7 @@
 //go:build e2e
 
-// Package packaging tests what leaves the repository: the archives, the module as
-// `go install` fetches it, and the module as a plugin's author depends on it.
+// Package packaging tests what leaves the repository: the archives, the images, the chart and the
+// manifests, the module as `go install` fetches it, and the module as a plugin's author depends on it.
 package packaging
 
 import (
@@ -18,9 +18,18 @@ import (
 	"github.com/lockstep/lockstep/internal/testbed"
 )
 
-const modulePath = "github.com/lockstep/lockstep"
+const (
+	modulePath = "github.com/lockstep/lockstep"
+	patience   = 5 * time.Minute
+)
 
-var must = testbed.Must
+var (
+	bed        *testbed.Bed
+	must       = testbed.Must
+	eventually = testbed.Polling{Patience: patience}.Eventually
+)
+
+func TestMain(m *testing.M) { os.Exit(testbed.RunSuite(m, &bed)) }
 
 func checkout(t *testing.T) string {
 	root, err := filepath.Abs("../..")
