@@ -94,7 +94,7 @@ func (c *Common) Define(def *connect.ConfigDef) {
 			func(string) error { return nil })
 	}
 	def.NoEffect(connect.ConfigBoolean, "tasks.max.enforce", "tasks.max is always enforced.")
-	def.NoEffect(connect.ConfigString, "config.action.reload", "no provider's values expire; they are read whenever a connector or task starts.")
+	defineReload(def)
 
 	def.Group("Transforms")
 	defineAliases(def, &c.transforms, "transforms", "Aliases of the transforms to apply, in order.")

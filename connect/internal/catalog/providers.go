@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/connect"
+	"github.com/lockstep/lockstep/connect/expiring"
 )
 
 const (
@@ -83,6 +84,8 @@ type Expansion struct {
 	// faults and notes are by key.
 	faults map[string]error
 	notes  map[string]string
+
+	readings Readings
 }
 
 // Expand replaces the placeholders in props. Its secrets are their values, its passwords, and the worker's secrets.
@@ -115,6 +118,9 @@ func (c *Catalog) Expand(props map[string]string, defaults Defaults) *Expansion 
 			return text
 		})
 	}
+	if _, count := defaults.Providers.wanted(props); count <= maxPlaceholders {
+		e.readings = toReload(answers, e.Props)
+	}
 	e.Secrets = e.keys.addTo(defaults.Secrets.with(provided), props)
 	return e
 }
@@ -127,7 +133,11 @@ func expandable(key string) bool {
 type source struct{ alias, path string }
 
 type answer struct {
+	// keys are those that were asked for.
+	keys   []string
 	values map[string]string
+	// expiry is zero if the values have none.
+	expiry time.Time
 	err    error
 }
 
@@ -156,18 +166,32 @@ func (p Providers) ask(props map[string]string) map[source]answer {
 			answers[from] = answer{err: fmt.Errorf("a config has at most %d placeholders", maxPlaceholders)}
 			continue
 		}
-		values, err := p[from.alias].Get(ctx, from.path, slices.Compact(slices.Sorted(slices.Values(wanted))))
-		if err != nil {
-			err = fmt.Errorf("the config provider %s failed: %w", from.alias, err)
-		}
-		answers[from] = answer{values, err}
+		answers[from] = p.get(ctx, from, slices.Compact(slices.Sorted(slices.Values(wanted))))
 	}
 	return answers
+}
+
+func (p Providers) get(ctx context.Context, from source, keys []string) answer {
+	a := answer{keys: keys}
+	if provider, expires := p[from.alias].(expiring.Provider); expires {
+		a.values, a.expiry, a.err = provider.GetUntil(ctx, from.path, keys)
+	} else {
+		a.values, a.err = p[from.alias].Get(ctx, from.path, keys)
+	}
+	if a.err != nil {
+		return answer{keys: keys, err: providerFailed(from, a.err)}
+	}
+	return a
+}
+
+func providerFailed(from source, err error) error {
+	return fmt.Errorf("the config provider %s failed: %w", from.alias, err)
 }
 
 // Finish turns a report on the expanded config into one that may be shown: it has
 // no passwords, has placeholders for what they stand for, and says which were not replaced.
 func (e *Expansion) Finish(r *Report) {
+	r.Readings = e.readings
 	for i := range r.Settings {
 		s := &r.Settings[i]
 		key := s.Key.Name

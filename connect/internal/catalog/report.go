@@ -13,6 +13,9 @@ const noEffectGroup = "Without effect"
 // Report is the verdict on a config: a setting for each key that is declared or given.
 type Report struct {
 	connect.Settings
+	// Readings are there for an invalid config too, which a provider's next value may mend.
+	Readings Readings
+
 	notes []string
 	// excused, which only [Catalog.Assess] sets, tells the errors that a worker need not have.
 	excused func(connect.Setting) bool

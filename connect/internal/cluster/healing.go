@@ -78,10 +78,7 @@ func (l *lineage) countRepeat(d *catalog.Definition, before, after meter.Figures
 // fail reports a failure, and then whether the next run came due before ctx ended. To
 // the guarantee, that run is no different from one that any rebalance may bring.
 func (r *run) fail(ctx context.Context, f *failure) (again bool) {
-	log := r.node.Log.With("connector", r.slot.unit.Connector)
-	if r.slot.unit.IsTask {
-		log = log.With("task", r.slot.unit.Task)
-	}
+	log := r.log()
 	var due <-chan time.Time
 	if !f.restartAt.IsZero() {
 		log, due = log.With("restart_at", f.restartAt), time.After(time.Until(f.restartAt))

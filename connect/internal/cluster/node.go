@@ -65,6 +65,7 @@ type Node struct {
 	fencing locks
 	// topicIDs says, by bootstrap.servers, whether those brokers give topics IDs.
 	topicIDs sync.Map
+	rereader catalog.Rereader
 
 	errands   errandDesk
 	chronicle chronicle

@@ -27,7 +27,8 @@ type Options struct {
 
 	trackTopics, allowTopicReset bool
 
-	healing healingOptions
+	healing        healingOptions
+	reloadInterval time.Duration
 }
 
 // Define implements [connect.Configurable].
@@ -59,6 +60,8 @@ func (o *Options) Define(def *connect.ConfigDef) {
 	def.Bool(&o.trackTopics, "topic.tracking.enable", "Keep a list of the topics that each connector uses.").Default("true")
 	def.Bool(&o.allowTopicReset, "topic.tracking.allow.reset", "Let users empty that list.").Default("true")
 	o.healing.define(def)
+	def.Millis(&o.reloadInterval, "config.reload.interval.ms", "How often config providers are asked whether connectors' values have changed.").
+		Default("60000").Between(1, (24 * time.Hour).Milliseconds())
 }
 
 // protocols returns those to offer, the preferred one first.

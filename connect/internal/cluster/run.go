@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"sync"
 	"sync/atomic"
@@ -129,12 +130,24 @@ func (r *run) define(ctx context.Context, props map[string]string) (*catalog.Def
 	}
 	definition, report, err := r.node.defineForUse(ctx, props, waiting)
 	s := r.node.supervisor
+	if report != nil && !report.Readings.Empty() {
+		readings := report.Readings
+		s.running.Go(func() { r.reloadOnChange(ctx, readings) })
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if r.slot.description = nil; err == nil {
 		r.slot.description = describe(definition)
 	}
 	return definition, report, err
+}
+
+func (r *run) log() *slog.Logger {
+	log := r.node.Log.With("connector", r.slot.unit.Connector)
+	if r.slot.unit.IsTask {
+		log = log.With("task", r.slot.unit.Task)
+	}
+	return log
 }
 
 func (r *run) release() {

@@ -48,6 +48,9 @@ func (s *scrape) bean(kind string, l labels) bean {
 }
 
 func (b bean) number(attribute string, value float64) {
+	if b.scrape.names == reporter {
+		attribute = strings.TrimSuffix(attribute, "-total") // It has only gauges, whose names may not end so.
+	}
 	b.send(b.prefix+"_"+snake(attribute), b.help, b.labels, value)
 }
 
