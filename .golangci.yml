@@ -73,7 +73,7 @@ linters:
         plugin-provider:
           list-mode: lax
           files: ["**/plugins/provider/**", "!$test"]
-          allow: [github.com/lockstep/lockstep/plugins/provider]
+          allow: [github.com/lockstep/lockstep/plugins/provider, github.com/lockstep/lockstep/plugins/internal/gcp]
           deny: *other-plugins
         plugin-pubsub:
           list-mode: lax

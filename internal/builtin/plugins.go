@@ -10,7 +10,10 @@ import (
 	"github.com/lockstep/lockstep/plugins/file"
 	"github.com/lockstep/lockstep/plugins/opensearch"
 	"github.com/lockstep/lockstep/plugins/provider"
+	"github.com/lockstep/lockstep/plugins/provider/aws"
+	"github.com/lockstep/lockstep/plugins/provider/google"
 	"github.com/lockstep/lockstep/plugins/provider/kubernetes"
+	"github.com/lockstep/lockstep/plugins/provider/vault"
 	"github.com/lockstep/lockstep/plugins/pubsub"
 	"github.com/lockstep/lockstep/plugins/spanner"
 	"github.com/lockstep/lockstep/plugins/transform"
@@ -28,5 +31,8 @@ func Plugins() []connect.Plugin {
 		transform.Plugins(),
 		provider.Plugins(),
 		kubernetes.Plugins(),
+		google.Plugins(),
+		aws.Plugins(),
+		vault.Plugins(),
 	)
 }
