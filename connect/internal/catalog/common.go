@@ -63,7 +63,9 @@ type ErrorPolicy struct {
 	// DeadLetterTopic is "" when there is none.
 	DeadLetterTopic             string
 	DeadLetterReplicationFactor int16
-	DeadLetterHeaders           bool
+	// DeadLetterFactorGiven is false for the default, which a small cluster lowers.
+	DeadLetterFactorGiven bool
+	DeadLetterHeaders     bool
 }
 
 // Tolerance says whether a task goes on after a bad record.
@@ -161,7 +163,8 @@ func (c *Common) defineDeadLetters(def *connect.ConfigDef) {
 	def.String(&p.DeadLetterTopic, "errors.deadletterqueue.topic.name", "The topic that keeps bad records.").
 		Default("").Importance(connect.ImportanceMedium).Check(c.checkDeadLetterTopic)
 	def.Short(&p.DeadLetterReplicationFactor, "errors.deadletterqueue.topic.replication.factor",
-		"Its replication factor, if it has to be created; -1 is the broker's default.").Default("3").AtLeast(-1)
+		"Its replication factor, if it has to be created; -1 is the broker's default. Unless it is set, it is no more than the number of brokers.").
+		Default("3").AtLeast(-1).Given(&p.DeadLetterFactorGiven)
 	def.Bool(&p.DeadLetterHeaders, "errors.deadletterqueue.context.headers.enable",
 		"Add headers that say where each record came from and what was wrong. Redelivery needs them.").Default("true")
 }

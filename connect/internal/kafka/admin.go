@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -17,6 +18,13 @@ type TopicSpec struct {
 	Partitions        int
 	ReplicationFactor int16
 	Configs           map[string]string
+	// FewerReplicas allows as many as there are brokers, if those are too few.
+	FewerReplicas bool
+	// Group is one that must have a coordinator before that happens. Kafka has none until it
+	// has the brokers that its own topics need, so a cluster that is still forming is not taken for a small one.
+	Group string
+	// Forbidden is returned in place of creating the topic, unless it is nil.
+	Forbidden error
 }
 
 // EnsureTopic creates the topic unless it exists, and describes it. Whether it
@@ -30,13 +38,37 @@ func (c *Client) EnsureTopic(ctx context.Context, spec TopicSpec) (topic Topic, 
 		if _, err := l.topic(spec.Name); !errors.Is(err, kerr.UnknownTopicOrPartition) {
 			return false, err
 		}
-		return c.createTopic(ctx, l.controller, spec)
+		if spec.Forbidden != nil {
+			return false, spec.Forbidden
+		}
+		return c.createFitting(ctx, l.controller, spec)
 	})
 	if err != nil {
 		return Topic{}, false, err
 	}
 	topic, err = c.awaitTopic(ctx, spec.Name)
 	return topic, created, err
+}
+
+func (c *Client) createFitting(ctx context.Context, controller string, spec TopicSpec) (bool, error) {
+	wanted := spec.ReplicationFactor
+	for {
+		created, err := c.createTopic(ctx, controller, spec)
+		switch {
+		case !errors.Is(err, kerr.InvalidReplicationFactor) || !spec.FewerReplicas || spec.ReplicationFactor <= 1:
+			if created && err == nil && spec.ReplicationFactor < wanted {
+				c.log.Warn("created a topic with fewer replicas than usual, since Kafka has no more brokers", "topic", spec.Name, "replicas", spec.ReplicationFactor)
+			}
+			return created, err
+		case spec.Group == "":
+			spec.ReplicationFactor--
+		default:
+			if _, err := c.findCoordinator(ctx, sarama.CoordinatorGroup, spec.Group); err != nil {
+				return false, fmt.Errorf("wait for enough brokers: %w", err)
+			}
+			spec.Group = ""
+		}
+	}
 }
 
 func (c *Client) createTopic(ctx context.Context, controller string, spec TopicSpec) (bool, error) {

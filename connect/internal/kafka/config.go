@@ -112,6 +112,8 @@ type FetchConfig struct {
 	// MaxRecordBytes is the weight beyond which a record is delivered as [Record.Oversize].
 	// If it is zero, none is, and one of more than 256 MiB ends the reading.
 	MaxRecordBytes int
+	// Rack is where the reader runs. If it is set, a leader may have it read from a follower.
+	Rack string
 }
 
 // ConsumerConfig holds the settings of a sink task's consumer.
@@ -146,6 +148,8 @@ func (c *ConsumerConfig) Define(def *connect.ConfigDef) {
 		Default("52428800").AtLeast(0)
 	def.Int(&c.Fetch.MaxPartitionBytes, "max.partition.fetch.bytes", "The most to ask of one partition.").
 		Default("1048576").AtLeast(0)
+
+	def.String(&c.Fetch.Rack, "client.rack", "The worker's rack. Brokers that have a replica selector then let it read from a replica there.")
 
 	def.NoEffect(connect.ConfigInt, "max.poll.records", "each sink sizes its own batches.")
 	def.Unsupported(connect.ConfigBoolean, "enable.auto.commit", "it would commit records that are not stored.").

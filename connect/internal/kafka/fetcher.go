@@ -64,6 +64,11 @@ func (f *fetcher) run(ctx context.Context) error {
 			err = f.fetchAndDeliver(ctx)
 		}
 		if err != nil && isPassing(err) {
+			for _, c := range f.led {
+				if c.atFollower {
+					f.leaveFollower(c, err)
+				}
+			}
 			f.doubtLeaders()
 			err = f.outage.Wait(ctx, err)
 		}
@@ -204,6 +209,7 @@ func (f *fetcher) request(asked []*cursor, wait time.Duration, wireBytes int) *k
 	req.Version, req.ReplicaID, req.SessionEpoch = fetchByID, consumerReplica, -1 // No fetch session.
 	req.MaxWaitMillis, req.IsolationLevel = millis(wait), int8(f.config.Isolation.level())
 	req.MinBytes, req.MaxBytes = int32(min(f.config.MinBytes, wireBytes)), int32(wireBytes)
+	req.Rack = f.rackFor(asked)
 
 	// The first partition may fill the reply. In random order, all get their turn.
 	rand.Shuffle(len(asked), func(i, j int) { asked[i], asked[j] = asked[j], asked[i] })
@@ -281,8 +287,9 @@ func (f *fetcher) read(ctx context.Context, u *unpacker, asked []*cursor, res *k
 	f.behind = false
 	for _, c := range asked {
 		part := parts[nameIn(res, c.partition)]
-		if part == nil {
-			continue // A throttled reply lists nothing.
+		// A throttled reply lists nothing.
+		if part == nil || f.redirects(c, part) {
+			continue
 		}
 		var chunk Chunk
 		err := kerr.ErrorForCode(part.ErrorCode)

@@ -17,7 +17,9 @@ type layout struct {
 	clusterID  string
 	controller string
 	brokers    []string
-	topics     map[string]topicLayout
+	// addrs is by the brokers' IDs.
+	addrs  map[int32]string
+	topics map[string]topicLayout
 }
 
 type topicLayout struct {
@@ -28,6 +30,8 @@ type topicLayout struct {
 	leaders []string
 	// epochs has the leader epoch of each partition.
 	epochs []int32
+	// inSync has the IDs of each partition's replicas that are in sync.
+	inSync [][]int32
 }
 
 type metadataQuery struct {
@@ -74,18 +78,18 @@ func (c *Client) learn(res *sarama.MetadataResponse) (*layout, error) {
 	c.discovered = discovered
 	c.mu.Unlock()
 
-	l := &layout{controller: addrs[res.ControllerID], brokers: discovered, topics: make(map[string]topicLayout, len(res.Topics))}
+	l := &layout{controller: addrs[res.ControllerID], brokers: discovered, addrs: addrs, topics: make(map[string]topicLayout, len(res.Topics))}
 	if res.ClusterID != nil {
 		l.clusterID = *res.ClusterID
 	}
 	for _, t := range res.Topics {
 		topic := topicLayout{
 			err: brokerError(t.Err), id: t.Uuid, internal: t.IsInternal,
-			leaders: make([]string, len(t.Partitions)), epochs: make([]int32, len(t.Partitions)),
+			leaders: make([]string, len(t.Partitions)), epochs: make([]int32, len(t.Partitions)), inSync: make([][]int32, len(t.Partitions)),
 		}
 		for _, p := range t.Partitions {
 			if p.ID >= 0 && int(p.ID) < len(topic.leaders) {
-				topic.leaders[p.ID], topic.epochs[p.ID] = addrs[p.Leader], p.LeaderEpoch
+				topic.leaders[p.ID], topic.epochs[p.ID], topic.inSync[p.ID] = addrs[p.Leader], p.LeaderEpoch, p.Isr
 			}
 		}
 		l.topics[t.Name] = topic

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -64,6 +65,8 @@ type Reader struct {
 	announce func(EpochChange) error
 	// accepted, if it is set, is told each epoch under which a partition's position has proved good.
 	accepted func(p *connect.TopicPartition, epoch int32)
+	// noRackUntil is the end of the last [followerPause].
+	noRackUntil atomic.Pointer[time.Time]
 }
 
 // cursor is the position in one partition. One fetcher owns it at a time.
@@ -78,6 +81,10 @@ type cursor struct {
 	writers []epochStart
 	// restUntil keeps a partition out of fetches: a failing one would cut them short, and a throttled one must wait.
 	restUntil time.Time
+	// atFollower is set while its fetcher's broker is not the leader.
+	atFollower bool
+	// nominated alone is shared with the goroutine that finds the leaders.
+	nominated atomic.Pointer[nomination]
 }
 
 // NewReader returns a reader that starts at the given offsets.
@@ -145,13 +152,19 @@ type leaders map[*cursor]leader
 type leader struct {
 	addr  string
 	epoch int32
+	// isFollower is set if addr is that of a follower, which answers in the leader's place.
+	isFollower bool
 }
 
 // fetchFrom runs a fetcher for each leader until the leaders change, and returns the new ones.
 func (r *Reader) fetchFrom(ctx context.Context, current leaders) (leaders, error) {
 	byLeader := make(map[string][]*cursor)
 	for c, leader := range current {
-		c.leaderEpoch, byLeader[leader.addr] = leader.epoch, append(byLeader[leader.addr], c)
+		if leader.isFollower && !c.atFollower {
+			r.client.log.Info("reading from a follower", "topic", c.partition.Topic, "partition", c.partition.Partition, "broker", leader.addr)
+		}
+		c.leaderEpoch, c.atFollower = leader.epoch, leader.isFollower
+		byLeader[leader.addr] = append(byLeader[leader.addr], c)
 	}
 
 	errMoved := errors.New("leaders moved")
@@ -227,7 +240,7 @@ func (r *Reader) leadersIn(l *layout) (leaders, error) {
 		addr, err := l.leader(c.partition)
 		switch {
 		case err == nil:
-			found[c] = leader{addr, l.epoch(c.partition)}
+			found[c] = r.sourceFor(c, leader{addr: addr, epoch: l.epoch(c.partition)}, l)
 		case !isPassing(err):
 			return nil, err
 		}

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,7 +47,7 @@ func (s *saslConfig) define(def *connect.ConfigDef) {
 		}
 		return nil
 	})
-	defineHandler(def, &s.loginHandler, "sasl.login.callback.handler.class", oauthHandler, mskOAuthHandler)
+	defineHandler(def, &s.loginHandler, "sasl.login.callback.handler.class", oauthHandler, mskOAuthHandler, googleHandler)
 	defineHandler(def, new(string), "sasl.client.callback.handler.class", "IAMClientCallbackHandler", mskOAuthHandler)
 	def.Unsupported(connect.ConfigClass, "sasl.login.class", "Java classes cannot be loaded.")
 	s.oauth.define(def)
@@ -84,6 +85,8 @@ func (s *saslConfig) newLogin(def *connect.ConfigDef, module jaas.Module) (login
 		return nil, fmt.Errorf("the mechanism %s needs the login module %s", s.mechanism, wanted)
 	case s.mechanism == mechanismMSK || s.loginHandler == mskOAuthHandler:
 		return mskLogin(module.Options)
+	case s.loginHandler == googleHandler:
+		return bearerLogin(googleToken, nil), onlyOptions(module.Options)
 	case s.loginHandler == oauthHandler || s.oauth.hasEndpoint():
 		return s.oauth.login(def, module.Options)
 	default:
@@ -99,7 +102,7 @@ func onlyOptions(options map[string]string, known ...string) error {
 		if !harmless && !slices.ContainsFunc(known, func(name string) bool {
 			return option == name || strings.TrimRight(name, "_.") != name && strings.HasPrefix(option, name)
 		}) {
-			return fmt.Errorf("the option %s is not supported; this login takes %s", option, strings.Join(known, ", "))
+			return fmt.Errorf("the option %s is not supported; this login takes %s", option, cmp.Or(strings.Join(known, ", "), "none"))
 		}
 	}
 	return nil

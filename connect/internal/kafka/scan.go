@@ -44,6 +44,7 @@ func (c *Client) Scan(ctx context.Context, config FetchConfig, r connect.OffsetR
 	if r.Start >= r.End {
 		return nil
 	}
+	config.Rack = "" // The range is the leader's, and a follower may not have its end.
 	s := &scan{end: r.End, visit: visit}
 	reader := NewReader(c, config, Offsets{r.TopicPartition: r.Start}, s)
 	reader.NewEpoch = func(ctx context.Context, change EpochChange) error {

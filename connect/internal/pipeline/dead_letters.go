@@ -33,7 +33,7 @@ func openDeadLetterTopic(ctx context.Context, t *task.Task) (*deadLetterTopic, e
 	admin := t.NewClient(t.Definition.Admin, "dlq-adminclient")
 	defer admin.Close()
 	_, _, err := admin.EnsureTopic(ctx, kafka.TopicSpec{
-		Name: policy.DeadLetterTopic, Partitions: 1, ReplicationFactor: policy.DeadLetterReplicationFactor,
+		Name: policy.DeadLetterTopic, Partitions: 1, ReplicationFactor: policy.DeadLetterReplicationFactor, FewerReplicas: !policy.DeadLetterFactorGiven,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("prepare the dead-letter queue (see errors.deadletterqueue.topic.replication.factor): %w", err)

@@ -113,6 +113,10 @@ func (w *Worker) defineTopics(def *connect.ConfigDef) {
 	def.Int(&t.Offsets.Partitions, "offset.storage.partitions", "The partitions of the offsets topic, if it has to be created.").Default("25").AtLeast(-1)
 	def.Int(&t.Status.Partitions, "status.storage.partitions", "The partitions of the status topic, if it has to be created.").Default("5").AtLeast(-1)
 
+	const keyCreate = "internal.topics.automatic.creation.enable"
+	var create bool
+	def.Bool(&create, keyCreate, "Create the internal topics that are missing. Otherwise the worker exits, and names one.").Default("true")
+
 	names := make(map[string]bool)
 	for _, topic := range []struct {
 		prefix, doc string
@@ -122,7 +126,7 @@ func (w *Worker) defineTopics(def *connect.ConfigDef) {
 		{"offset.storage.", "The compacted topic for sources' offsets.", &t.Offsets},
 		{"status.storage.", "The compacted topic for the states of connectors and tasks.", &t.Status},
 	} {
-		spec := topic.spec
+		spec, replicasGiven := topic.spec, false
 		def.String(&spec.Name, topic.prefix+"topic", topic.doc+" It is created if it is missing.").Required().Check(func() error {
 			if names[spec.Name] {
 				return errors.New("the three internal topics must differ")
@@ -130,8 +134,13 @@ func (w *Worker) defineTopics(def *connect.ConfigDef) {
 			names[spec.Name] = true
 			return kafka.CheckTopicName(spec.Name)
 		})
-		def.Short(&spec.ReplicationFactor, topic.prefix+"replication.factor", "That topic's replication factor, if it has to be created.").
-			Default("3").AtLeast(-1)
+		def.Short(&spec.ReplicationFactor, topic.prefix+"replication.factor", "That topic's replication factor, if it has to be created. Unless it is set, it is no more than the number of brokers.").
+			Default("3").AtLeast(-1).Given(&replicasGiven).Check(func() error {
+			if spec.FewerReplicas, spec.Group = !replicasGiven, w.Group.ID; !create {
+				spec.Forbidden = errors.New("it does not exist, and " + keyCreate + " is false: create it with cleanup.policy=compact")
+			}
+			return nil
+		})
 		def.NoEffect(connect.ConfigString, topic.prefix+"cleanup.policy", "internal topics are always compacted.")
 	}
 	def.String(&t.History, "history.storage.topic", "The topic for the sinks' history. By default it is offset.storage.topic with -history appended.").
