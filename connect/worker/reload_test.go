@@ -150,21 +150,39 @@ func TestAValueIsReplacedWhenItExpires(t *testing.T) {
 func TestAValueThatHasNotSettledRestartsNothing(t *testing.T) {
 	b := startBroker(t)
 	b.topic("in", 1)
-	var unsettled atomic.Int64
+	var writing atomic.Bool
+	var reads atomic.Int64
 	logins := new(loginLog)
-	providerFunc(func() (string, time.Time, error) {
-		switch left := unsettled.Load(); {
-		case left == 0:
+	w := providerFunc(func() (string, time.Time, error) {
+		if !writing.Load() {
 			return "first", time.Time{}, nil
-		case left == 1:
-			return "second", time.Time{}, nil
-		case left == 10:
-			unsettled.Add(-1)
-			panic("a provider's fault")
 		}
-		return "half-written " + strconv.FormatInt(unsettled.Add(-1), 10), time.Time{}, nil
+		switch read := reads.Add(1); {
+		case read == 10:
+			panic("a provider's fault")
+		case read < 20:
+			return "half-written " + strconv.FormatInt(read, 10), time.Time{}, nil
+		}
+		return "second", time.Time{}, nil
 	}).startWorker(b, "10", logins.plugin(&memorySink{}))
 	logins.await(t, "c", "first")
-	unsettled.Store(20)
+	writing.Store(true)
 	logins.await(t, "c", "first", "second")
+	must(t, equal(strings.Count(w.log.String(), `has a new value" connector=c task=0`), 1))
+	contains(t, w.log.String(), "another value each time")
+}
+
+func TestAValueThatIsNewAtEachReadIsReplacedWhenItExpires(t *testing.T) {
+	b := startBroker(t)
+	b.topic("in", 1)
+	var reads atomic.Int64
+	logins := new(loginLog)
+	providerFunc(func() (string, time.Time, error) {
+		return "user" + strconv.FormatInt(reads.Add(1), 10), time.Now().Add(2 * time.Second), nil
+	}).startWorker(b, "10", logins.plugin(&memorySink{}))
+	eventually(t, func() error {
+		logins.mu.Lock()
+		defer logins.mu.Unlock()
+		return equal(len(logins.of["c"]) > 1, true)
+	})
 }

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/lockstep/lockstep/connect/internal/catalog"
@@ -10,21 +11,24 @@ import (
 // settleTime is how long a new value must stay the same, since a file may have been read half-written.
 const settleTime = time.Second
 
+var errUnsettled = errors.New("a provider has another value each time that it is asked; if it always does, set config.action.reload=none")
+
 // reloadOnChange restarts the run, failed or not, once its providers have other values than it was given.
 // While one of them fails, the run goes on: its successor could not start.
 func (r *run) reloadOnChange(ctx context.Context, given catalog.Readings) {
 	n, log := r.node, r.log()
 	interval := n.Options.reloadInterval
-	settle := min(settleTime, interval)
-	last, leastPause, trouble := given, settle, ""
+	// soon is the pause before a second look. It grows while a provider fails, or has another value each time.
+	first := min(settleTime, interval)
+	last, soon, trouble := given, first, ""
 	for {
 		// All runs ask at the same moments, so that they share their calls.
-		pause := time.Until(time.Now().Truncate(interval).Add(interval))
-		expiry := last.Expiry()
+		pause, expiry := time.Until(time.Now().Truncate(interval).Add(interval)), given.Expiry()
 		if !last.Equal(given) {
-			pause = settle
-		} else if !expiry.IsZero() {
-			pause = min(pause, max(time.Until(expiry), leastPause))
+			pause = soon
+		}
+		if !expiry.IsZero() {
+			pause = min(pause, max(time.Until(expiry), soon))
 		}
 		select {
 		case <-time.After(pause):
@@ -37,18 +41,23 @@ func (r *run) reloadOnChange(ctx context.Context, given catalog.Readings) {
 		case ctx.Err() != nil:
 			return
 		case err != nil:
-			if err.Error() != trouble {
-				log.Warn("keeping the values that config providers gave earlier", "reason", err)
-			}
-			last, leastPause, trouble = given, min(2*leastPause, interval), err.Error()
+			last = given
 		case fresh.Equal(given):
-			given, last, leastPause, trouble = fresh, fresh, settle, ""
+			given, last, soon, trouble = fresh, fresh, first, ""
 		case expired || fresh.Equal(last):
 			log.Info("restarting, since a config provider has a new value")
 			n.supervisor.restartRun(r)
 			return
+		case last.Equal(given):
+			last, soon = fresh, first
 		default:
-			last = fresh
+			last, err = fresh, errUnsettled
+		}
+		if err != nil {
+			if err.Error() != trouble {
+				log.Warn("keeping the values that config providers gave earlier", "reason", err)
+			}
+			soon, trouble = min(2*soon, interval), err.Error()
 		}
 	}
 }
