@@ -124,6 +124,9 @@ func (b *binder) place(t *table, f *field) (err error) {
 		return fmt.Errorf("table %s has no column for field %.140q; add one, drop the field, or set auto.evolve=true", t.name, f.name)
 	}
 
+	if err := b.config.checkInferred(t, c, f); err != nil {
+		return err
+	}
 	var value *structpb.Value
 	if f.source == fromCommit {
 		value = structpb.NewStringValue(commitTimestamp)

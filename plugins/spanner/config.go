@@ -9,6 +9,7 @@ import (
 
 	"github.com/lockstep/lockstep/connect"
 	"github.com/lockstep/lockstep/connect/changedata"
+	"github.com/lockstep/lockstep/connect/infer"
 	"github.com/lockstep/lockstep/plugins/internal/gcp"
 	"github.com/lockstep/lockstep/plugins/spanner/internal/column"
 )
@@ -40,6 +41,7 @@ type config struct {
 	deletes         bool
 	timestampColumn string
 	create, evolve  bool
+	pins            infer.Pins[column.Pin]
 	sharedTables    bool
 	fenceTable      tableName
 	infinity        column.Infinity
@@ -149,6 +151,11 @@ func (c *config) defineTables(def *connect.ConfigDef) {
 	def.Bool(&c.create, "auto.create", "Whether a missing table is created from its first record.").Default("false").Importance(connect.ImportanceMedium)
 	def.Bool(&c.evolve, "auto.evolve", "Whether to add a column for each new field. If false, such a record is refused.").
 		Default("false").Importance(connect.ImportanceMedium)
+	def.Func(connect.ConfigList, "schemaless.column.types", "Comma-separated column:TYPE pairs, such as count:INT64, for new columns whose types are not to be inferred.",
+		func(list string) (err error) {
+			c.pins, err = infer.ParsePins(list, column.Pins()...)
+			return err
+		}).NoEffectIf(func() bool { return !c.create && !c.evolve }, "without auto.create or auto.evolve, no column is made.")
 	def.Bool(&c.sharedTables, "allow.shared.tables", "Whether several topics may change the rows of one table. If they share a key, the last write wins.").
 		Default("false").OnlyFor(fencedUpsertStrategy, fencedInsertStrategy)
 	def.Func(connect.ConfigString, "fence.table", "The table in which exactly_once keeps each partition's owner and position. It is created if it is missing.",

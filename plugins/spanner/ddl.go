@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/lockstep/lockstep/plugins/spanner/internal/column"
 )
 
 // Spanner's limits on a table.
@@ -15,7 +13,7 @@ const (
 )
 
 // newColumns returns those for the fields that the table lacks. Its error is the record's fault.
-func newColumns(t *table, fields []field) ([]columnFacts, error) {
+func (c *config) newColumns(t *table, fields []field) ([]columnFacts, error) {
 	var added []columnFacts
 	for _, f := range fields {
 		isAdded := slices.ContainsFunc(added, func(c columnFacts) bool { return strings.EqualFold(c.name, f.name) })
@@ -28,11 +26,7 @@ func newColumns(t *table, fields []field) ([]columnFacts, error) {
 		if len(t.columns)+len(added) == maxColumns {
 			return nil, fmt.Errorf("field %s can have no column, since table %s would have more than %d", f.name, t.name, maxColumns)
 		}
-		c := columnFacts{name: strings.Clone(f.name), typ: column.For(f.schema, f.value)}
-		if f.source == fromCommit {
-			c.typ, c.stampable = column.Timestamp, true
-		}
-		added = append(added, c)
+		added = append(added, columnFacts{name: strings.Clone(f.name), typ: c.typeFor(&f), stampable: f.source == fromCommit})
 	}
 	return added, nil
 }
@@ -43,7 +37,7 @@ func (c *config) design(name tableName, present *table, fields []field) (*table,
 	if present == nil {
 		return c.designNew(name, fields)
 	}
-	added, err := newColumns(present, fields)
+	added, err := c.newColumns(present, fields)
 	var columns []columnFacts
 	var key, statements []string
 	for _, c := range present.columns {
@@ -69,7 +63,7 @@ func (c *config) designNew(name tableName, fields []field) (*table, []string, er
 			key = append(key, fields[i].name)
 		}
 	}
-	columns, err := newColumns(&table{name: name}, fields)
+	columns, err := c.newColumns(&table{name: name}, fields)
 	if err != nil {
 		return nil, nil, err
 	}

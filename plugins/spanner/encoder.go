@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/lockstep/lockstep/connect"
+	"github.com/lockstep/lockstep/connect/infer"
 )
 
 // encoder makes the rows of one batch.
@@ -13,6 +14,8 @@ type encoder struct {
 	binder
 	tables catalog
 	fields []field
+	// batch is empty where records come one by one.
+	batch []connect.Record
 	// targets holds the batch's tables, by topic.
 	targets map[string]*target
 }
@@ -36,6 +39,8 @@ type target struct {
 	table *table
 	// fresh says that it was read during this batch, so that a misfit is the record's fault.
 	fresh bool
+	// sample has the batch's schemaless values for the table, once a column is to be made from them.
+	sample *infer.Sample
 }
 
 // badRecordError marks an error as the record's fault, and not the task's.
@@ -50,6 +55,7 @@ func newEncoder(config *config, tables catalog) *encoder {
 // encode returns a row for each record that needs one, and the records that can have none.
 func encode(ctx context.Context, tables *tables, records []connect.Record) (rows []row, bad connect.RecordErrors, err error) {
 	e := newEncoder(tables.config, tables)
+	e.batch = records
 	rows = make([]row, 0, len(records))
 	for i := range records {
 		r, err := e.row(ctx, &records[i])
@@ -137,6 +143,7 @@ func (e *encoder) adapt(ctx context.Context, t *target, fields []field) (err err
 		t.table, err = e.tables.reload(ctx, t.name)
 		return err
 	}
+	e.attachSamples(ctx, t, fields)
 	wanted, statements, err := e.config.design(t.name, t.table, fields)
 	if err == nil {
 		// A record that is refused anyway changes no schema.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/lockstep/lockstep/connect"
+	"github.com/lockstep/lockstep/connect/infer"
 )
 
 // defaultKeyColumn is a new table's column for a key without fields.
@@ -18,6 +19,8 @@ type field struct {
 	source source
 	schema *connect.Schema
 	value  connect.Value
+	// sample, if set, has the values of this name in the whole batch.
+	sample *infer.Sample
 }
 
 type source uint8
@@ -88,9 +91,9 @@ func (c *config) appendKey(ctx context.Context, fields []field, record *connect.
 		}
 		return fields, err
 	case len(c.keyFields) == 0:
-		return append(fields, field{"", fromBareKey, schema, key}), nil
+		return append(fields, field{source: fromBareKey, schema: schema, value: key}), nil
 	case len(c.keyFields) == 1:
-		return append(fields, field{c.keyFields[0], fromKey, schema, key}), nil
+		return append(fields, field{name: c.keyFields[0], source: fromKey, schema: schema, value: key}), nil
 	}
 	return nil, fmt.Errorf("the key is of type %v, and pk.fields names several fields", key.Type())
 }
@@ -105,7 +108,7 @@ func appendMembers(fields []field, from source, schema *connect.Schema, value co
 			return nil, errors.New("a struct does not fit its schema")
 		}
 		for i, member := range value.Fields() {
-			fields = append(fields, field{schema.Fields[i].Name, from, schema.Fields[i].Schema, member})
+			fields = append(fields, field{name: schema.Fields[i].Name, source: from, schema: schema.Fields[i].Schema, value: member})
 		}
 		return fields, nil
 	}
@@ -116,7 +119,7 @@ func appendMembers(fields []field, from source, schema *connect.Schema, value co
 		if entry.Key.Type() != connect.TypeString {
 			return nil, fmt.Errorf("a map has keys of type %v, which cannot name columns", entry.Key.Type())
 		}
-		fields = append(fields, field{entry.Key.Text(), from, schema, entry.Value})
+		fields = append(fields, field{name: entry.Key.Text(), source: from, schema: schema, value: entry.Value})
 	}
 	return fields, nil
 }

@@ -25,8 +25,8 @@ func TestAPreviewOnlyImaginesItsChangesToTables(t *testing.T) {
 	}{
 		{fields{"n": 7}, `field "id" is missing`, ""},
 		{fields{"id": 1}, `items insert_or_update [1] {"id":1} <nil>`, "CREATE TABLE `items` (`id` INT64)"},
-		{fields{"id": 2, "n": 7}, `items insert_or_update [2] {"id":2,"n":7} <nil>`, "ALTER TABLE `items` ADD COLUMN `n` INT64"},
-		{fields{"id": 3, "n": 8}, `items insert_or_update [3] {"id":3,"n":8} <nil>`, ""},
+		{fields{"id": 2, "n": 7}, `items insert_or_update [2] {"id":2,"n":"7"} <nil>`, "ALTER TABLE `items` ADD COLUMN `n` NUMERIC"},
+		{fields{"id": 3, "n": 8}, `items insert_or_update [3] {"id":3,"n":"8"} <nil>`, ""},
 		{fields{"m": 9}, "nothing for column id", ""},
 	} {
 		log.Reset()

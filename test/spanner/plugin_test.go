@@ -184,7 +184,7 @@ func TestTablesFollowTheirRecords(t *testing.T) {
 	expectError(t, refused[1], "is no name in Spanner")
 	expectError(t, refused[2], "column yes")
 	db.expect(t, "SELECT SPANNER_TYPE FROM INFORMATION_SCHEMA.COLUMNS WHERE TABLE_NAME = 'items' ORDER BY ORDINAL_POSITION",
-		"[[INT64] [TIMESTAMP] [STRING(MAX)] [BOOL] [INT64] [FLOAT32] [FLOAT64] [BYTES(MAX)] [NUMERIC] [DATE] [TIMESTAMP] [ARRAY<STRING(MAX)>] [JSON] [FLOAT64]]")
+		"[[INT64] [TIMESTAMP] [STRING(MAX)] [BOOL] [INT64] [FLOAT32] [FLOAT64] [BYTES(MAX)] [NUMERIC] [DATE] [TIMESTAMP] [ARRAY<STRING(MAX)>] [JSON] [NUMERIC]]")
 }
 
 func TestKeyModes(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"strings"
 	"testing"
 
@@ -66,11 +65,12 @@ func TestPreviewShowsTheRowsThatAreThenStored(t *testing.T) {
 				t.Errorf("got %v, want %v, and a warning of %q in %s", outputs[3], want, test.warning, warnings)
 			}
 
-			refused, err := db.open(t, test.config).write(t, slices.Clone(records)...)
-			must(t, err)
-			for i := range records {
-				if fmt.Sprint(errs[i]) != fmt.Sprint(refused[i]) {
-					t.Errorf("record %d: the preview says %v, and the task %v", i, errs[i], refused[i])
+			// A preview infers types as if each record were a batch.
+			k := db.open(t, test.config)
+			for i, record := range records {
+				refused, err := k.write(t, record)
+				if must(t, err); fmt.Sprint(errs[i]) != fmt.Sprint(refused[0]) {
+					t.Errorf("record %d: the preview says %v, and the task %v", i, errs[i], refused[0])
 				}
 			}
 			db.expect(t, "SELECT COUNT(*) FROM items", fmt.Sprintf("[[%d]]", len(test.stored)))

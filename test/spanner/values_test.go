@@ -36,6 +36,21 @@ func TestNewColumnsHoldEveryDigit(t *testing.T) {
 		`{"a":3.14159,"b":"99999999999999.9999"} NULL NULL NULL] [9007199254740993.6 NULL NULL NULL NULL NULL 99999999999999.9999 0.1000000000000000000001]]`)
 }
 
+func TestSchemalessColumnsLoseNothing(t *testing.T) {
+	db := newDatabase(t)
+	k := db.open(t, growing.With(props{"schemaless.column.types": "count:INT64,seen:timestamp"}))
+	k.store(t, record("1", `{"n":10,"late":null,"mixed":1,"fine":0.5,"list":[],"count":"07"}`), record("2", `{"mixed":"1","fine":0.30000000000000004,"list":[1]}`))
+	refused, err := k.write(t, record("3", `{"n":10.5,"late":"x","seen":"2024-02-29T10:00:00Z"}`), record("4", `{"n":99999999999999.9999}`),
+		record("5", `{"n":"01234"}`), record("6", `{"n":0.1234567891}`))
+	must(t, err)
+	expectError(t, refused[2], "column n of table items is NUMERIC, and would drop the text's leading zero")
+	expectError(t, refused[3], "column n of table items is NUMERIC")
+	db.expect(t, "SELECT SPANNER_TYPE FROM INFORMATION_SCHEMA.COLUMNS WHERE TABLE_NAME = 'items' ORDER BY ORDINAL_POSITION",
+		"[[INT64] [NUMERIC] [JSON] [JSON] [JSON] [INT64] [STRING(MAX)] [TIMESTAMP]]")
+	db.expect(t, "SELECT * FROM items ORDER BY id", `[[1 10 1 0.5 [] 7 NULL NULL] [2 NULL "1" 0.30000000000000004 [1] NULL NULL NULL] `+
+		`[3 10.5 NULL NULL NULL NULL x 2024-02-29T10:00:00Z] [4 99999999999999.9999 NULL NULL NULL NULL NULL NULL]]`)
+}
+
 func TestAFloatColumnRoundsAllButKeys(t *testing.T) {
 	db := newDatabase(t, "CREATE TABLE items (id FLOAT64, price FLOAT64, tier STRING(9) DEFAULT ('basic'), doc JSON) PRIMARY KEY (id)")
 	refused, err := db.open(t, exactlyOnce).write(t,

@@ -146,7 +146,7 @@ func openSpanner(t *testing.T, _ []*topic) sink {
 		"gcp.spanner.endpoint": "http://" + listener.Addr().String(), "auto.create": "true",
 	}), subjectOfJSON)
 	return func(t *testing.T, from *topic, records []connect.Record) []outcome {
-		// Without a schema, the first value decides a column's type, and a FLOAT64 that exists rounds later ones. So each is a first.
+		// Without a schema, the first values decide a column's type, and a NUMERIC refuses later ones with more digits. So each is a first.
 		for i := range records {
 			if from.schemaless {
 				records[i].Topic += fmt.Sprint("_", i)

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/lockstep/lockstep/connect"
+	"github.com/lockstep/lockstep/connect/infer"
 	"github.com/lockstep/lockstep/connect/javatext"
 	"github.com/lockstep/lockstep/connect/logical"
 )
@@ -70,12 +71,35 @@ func TestNewColumnsHoldEveryDigit(t *testing.T) {
 		{schema: fixed("38", "8"), want: String},
 		{schema: fixed("12", "10"), want: String},
 		{schema: listOf(variable), want: "ARRAY<STRING(MAX)>"},
-		{value: long("99999999999999.9999"), want: Numeric},
-		{value: long("1e999"), want: String},
-		{value: connect.MillisValue(connect.LogicalTimestamp, 1), want: Timestamp},
 	} {
 		if got := For(c.schema, c.value); got != c.want {
 			t.Errorf("case %d: got %s, want %s", i, got, c.want)
+		}
+	}
+}
+
+func TestInferredTypes(t *testing.T) {
+	type values = []connect.Value
+	for i, c := range []struct {
+		values    values
+		want, key Type
+	}{
+		{values{integer(10)}, Numeric, Int64},
+		{values{connect.NumberValue("10.5"), {}, integer(10)}, Numeric, Numeric},
+		{values{long("99999999999999.9999")}, Numeric, Numeric},
+		{values{connect.NumberValue("0.30000000000000004"), integer(10)}, JSON, String},
+		{values{long("1e999")}, String, String},
+		{values{text("10")}, String, String},
+		{values{text("10"), integer(10)}, JSON, String},
+		{values{connect.ArrayValue(), integer(10)}, JSON, JSON},
+		{values{connect.MillisValue(connect.LogicalTimestamp, 1)}, Timestamp, Timestamp},
+	} {
+		var sample infer.Sample
+		for _, v := range c.values {
+			sample.AddField(v, nil)
+		}
+		if got, key := Infer(&sample), InferKey(c.values[0]); got != c.want || key != c.key {
+			t.Errorf("case %d: got %s, and %s for a key; want %s and %s", i, got, key, c.want, c.key)
 		}
 	}
 }

@@ -125,9 +125,6 @@ func forDecimal(schema *connect.Schema, value connect.Value) Type {
 	if n, err := logical.Number(schema, value); err == nil && !fitsNumeric(n) {
 		return String
 	}
-	if schema == nil {
-		return Numeric
-	}
 	parameter := func(name string) int64 {
 		text, _ := schema.Parameter(name)
 		n, _ := strconv.ParseInt(text, 10, 32) // One that is missing sets no bound.

@@ -55,12 +55,8 @@ func (t Type) CanBeKey() bool {
 	return !isArray && t != JSON && t != Float32
 }
 
-// For returns the type of a new column. Without a schema it goes by the value, which is not null.
+// For returns the type of a new column for a field that has a schema.
 func For(schema *connect.Schema, value connect.Value) Type {
-	physical := value.Type()
-	if schema != nil {
-		physical = schema.Type
-	}
 	switch logical.OfValue(schema, value).Kind {
 	case logical.Decimal:
 		return forDecimal(schema, value)
@@ -74,7 +70,7 @@ func For(schema *connect.Schema, value connect.Value) Type {
 		return JSON
 	default:
 	}
-	switch physical {
+	switch schema.Type {
 	case connect.TypeBoolean:
 		return Bool
 	case connect.TypeInt8, connect.TypeInt16, connect.TypeInt32, connect.TypeInt64:
@@ -89,7 +85,7 @@ func For(schema *connect.Schema, value connect.Value) Type {
 		return Bytes
 	case connect.TypeArray:
 		// Spanner has no arrays of arrays.
-		if schema != nil && schema.Elem != nil && schema.Elem.Type != connect.TypeArray {
+		if schema.Elem != nil && schema.Elem.Type != connect.TypeArray {
 			return "ARRAY<" + For(schema.Elem, connect.Value{}) + ">"
 		}
 		return JSON
