@@ -43,7 +43,7 @@ func testCrashes(t *testing.T, p *pipeline) {
 			p.start(t)
 			settled("SIGKILL %v", at)
 		}
-		p.catch(t, after(s), p.sendWave).lose()
+		p.catch(t, after(s), p.sendWave).Lose()
 		settled("the reply to %s lost", s)
 	}
 
@@ -52,14 +52,14 @@ func testCrashes(t *testing.T, p *pipeline) {
 		p.killAt(t, after(rowsCommit), p.sendWave)
 		p.killAt(t, before(s), p.start)
 		p.killAt(t, after(s), p.start)
-		p.catch(t, after(s), p.start).lose()
+		p.catch(t, after(s), p.start).Lose()
 		settled("faults at %s of a start", s)
 	}
 
 	for _, tasks := range []int{5, 1} {
 		c := p.catch(t, after(rowsCommit), p.sendWave)
 		p.deploy(t, p.worker, props{"tasks.max": fmt.Sprint(tasks)})
-		c.lose()
+		c.Lose()
 		p.sendWave(t)
 		p.awaitMembers(t, p.worker, tasks)
 		settled("tasks.max changed to %d", tasks)
@@ -81,7 +81,7 @@ func (p *pipeline) freezeAt(t *testing.T, at point, cause func(*testing.T)) {
 	p.awaitMembers(t, rival, 3)
 	p.flowWave(t, rival)
 
-	c.release()
+	c.Release()
 	must(t, p.worker.Signal(syscall.SIGCONT))
 	// By the time that it has joined again, it has done what harm it can.
 	p.awaitMembers(t, p.worker, 5)
@@ -103,7 +103,7 @@ func testZombies(t *testing.T, p *pipeline) {
 
 	// What a late claim leaves when no rebalance follows it: the rightful owners are shut out, and have to claim again.
 	must(t, p.Update(t.Context(), "UPDATE "+fenceTable+" SET epoch = epoch + 1 WHERE TRUE"))
-	p.catch(t, after(claimCommit), p.sendWave).release()
+	p.catch(t, after(claimCommit), p.sendWave).Release()
 	p.awaitCommitted(t, p.worker)
 	p.mustBeExact(t, "a late claim")
 }
@@ -122,7 +122,7 @@ func testCrashWithBlindFence(t *testing.T) {
 	p := newPipeline(t, journalMode, nil)
 	p.flowWave(t, p.worker)
 	p.proxy.blind.Store(true)
-	p.catch(t, after(rowsCommit), p.sendWave).lose()
+	p.catch(t, after(rowsCommit), p.sendWave).Lose()
 	p.awaitCommitted(t, p.worker)
 	got := p.audit(t)
 	if t.Logf("%+v", got); got.doubled == 0 || got.missing > 0 {

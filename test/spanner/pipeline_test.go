@@ -73,7 +73,7 @@ func newPipeline(t *testing.T, m mode, config props) *pipeline {
 	must(t, p.kafka.CreateTopic(t.Context(), topic, partitions, nil))
 	p.kafka.DeleteAfter(t, topic)
 
-	broker, err := kafkaproxy.Start(t.Context(), p.kafka.Addr, p.proxy.wire.interceptCommit)
+	broker, err := kafkaproxy.Start(t.Context(), p.kafka.Addr, p.proxy.wire.InterceptCommit)
 	must(t, err)
 	t.Cleanup(func() { _ = broker.Close() })
 	p.connector = testbed.Connector{Name: topic, Config: p.database.config().With(props{
@@ -205,7 +205,7 @@ func (p *pipeline) killAt(t *testing.T, at point, cause func(*testing.T)) {
 	t.Helper()
 	c := p.catch(t, at, cause)
 	p.worker.Kill()
-	c.lose()
+	c.Lose()
 }
 
 type audit struct {

@@ -21,6 +21,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/lockstep/lockstep/test/internal/tripwire"
 )
 
 const fenceTable = "lockstep_fences"
@@ -29,7 +31,7 @@ const fenceTable = "lockstep_fences"
 type proxy struct {
 	addr     string
 	upstream *grpc.ClientConn
-	wire     *watcher
+	wire     *tripwire.Gate
 
 	// screen, if set, may answer a call with an error in the emulator's place.
 	screen atomic.Pointer[func(method string, request proto.Message) error]
@@ -50,7 +52,7 @@ func startProxy(t *testing.T, emulatorAddr string) *proxy {
 	// Now, so that no test takes the connection's goroutines for the sink's.
 	_ = upstream.Invoke(t.Context(), "/none/none", new(emptypb.Empty), new(emptypb.Empty))
 
-	p := &proxy{addr: listener.Addr().String(), upstream: upstream, wire: newWatcher(t.Context()), written: map[string]int{}}
+	p := &proxy{addr: listener.Addr().String(), upstream: upstream, wire: tripwire.NewGate(t.Context()), written: map[string]int{}}
 	server := grpc.NewServer(grpc.UnknownServiceHandler(p.serve), grpc.MaxRecvMsgSize(100<<20))
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() {
@@ -83,7 +85,7 @@ func (p *proxy) serve(_ any, stream grpc.ServerStream) error {
 		}
 	}
 
-	delivered, err := p.wire.pass(stepOf(request), func() error {
+	delivered, err := p.wire.Pass(stepOf(request), func() error {
 		// A call that is on its way arrives, whatever has become of its sender.
 		err := p.upstream.Invoke(context.WithoutCancel(stream.Context()), method, request, reply)
 		p.note(request, err)
