@@ -18,6 +18,7 @@ func TestManualHasEveryConnectorsKeys(t *testing.T) {
 		"ElasticsearchSinkConnector": {"elasticsearch.md", "the sink"},
 		"SpannerSinkConnector":       {"spanner.md", "the sink"},
 		"CloudPubSubSourceConnector": {"pubsub.md", "the source"},
+		"CloudPubSubSinkConnector":   {"pubsub-sink.md", "the sink"},
 		"FileStreamSourceConnector":  {"file.md", "the source"},
 		"FileStreamSinkConnector":    {"file.md", "the sink"},
 	}

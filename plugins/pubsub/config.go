@@ -36,7 +36,7 @@ func (c *subscriptionConfig) Define(def *connect.ConfigDef) {
 	def.Group("Pub/Sub")
 	def.String(&c.project, "cps.project", "The project that owns the subscription.").Required().Check(pathSegment(&c.project))
 	def.String(&c.name, "cps.subscription", "The subscription's short name.").Required().Check(pathSegment(&c.name))
-	c.access.Define(def, "pubsub", "cps.endpoint")
+	defineAccess(def, &c.access)
 
 	def.Int(&c.pullSize, "cps.maxBatchSize", "The most messages to ask for in one pull, when not streaming.").Default("100").AtLeast(1)
 	def.Bool(&c.streaming, "cps.streamingPull.enabled", "Whether to use streaming pull, which is faster.").
@@ -48,6 +48,11 @@ func (c *subscriptionConfig) Define(def *connect.ConfigDef) {
 		Default("0")
 	def.Millis(&c.leaseStep, "cps.streamingPull.maxMsPerAckExtension", "How long each extension lasts, from 10 to 600 seconds. 0 means 30 seconds.").
 		Default("0").Between(0, math.MaxInt32)
+}
+
+func defineAccess(def *connect.ConfigDef, access *gcp.Access) {
+	def.Bool(&access.Plain, "cps.useEmulator", "Whether to connect without TLS or credentials, to the worker's PUBSUB_EMULATOR_HOST or else to cps.endpoint.").Default("false")
+	access.Define(def, "pubsub", "cps.endpoint")
 }
 
 func pathSegment(value *string) func() error {

@@ -1,5 +1,5 @@
-// Package pubsub holds a source for Google Cloud Pub/Sub, under the class name
-// and the config keys of Google's own connector.
+// Package pubsub holds a source and a sink for Google Cloud Pub/Sub, under the class names
+// and the config keys of Google's own connectors.
 package pubsub
 
 import (
@@ -13,7 +13,7 @@ import (
 	"github.com/lockstep/lockstep/connect"
 )
 
-const javaPackage = "com.google.pubsub.kafka.source."
+const javaPackage = "com.google.pubsub.kafka."
 
 var (
 	direct = connect.Strategy{
@@ -28,13 +28,18 @@ var (
 	}
 )
 
-// Plugins returns the source.
+// Plugins returns the source and the sink.
 func Plugins() []connect.Plugin {
 	return []connect.Plugin{connect.SourcePlugin{
-		Class:      javaPackage + "CloudPubSubSourceConnector",
-		TaskClass:  javaPackage + "CloudPubSubSourceTask",
+		Class:      javaPackage + "source.CloudPubSubSourceConnector",
+		TaskClass:  javaPackage + "source.CloudPubSubSourceTask",
 		Strategies: []connect.Strategy{direct, staged},
 		New:        func() connect.SourceConnector { return &connector{} },
+	}, connect.SinkPlugin{
+		Class:      javaPackage + "sink.CloudPubSubSinkConnector",
+		TaskClass:  javaPackage + "sink.CloudPubSubSinkTask",
+		Strategies: []connect.Strategy{publishing},
+		New:        func() connect.SinkConnector { return new(sink) },
 	}}
 }
 

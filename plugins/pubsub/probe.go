@@ -22,25 +22,16 @@ var _ connect.Prober = (*connector)(nil)
 // Probe pulls nothing, since a delivery holds a message back from others and counts towards its dead-lettering.
 func (c *connector) Probe(_ context.Context, env connect.ProbeEnv) {
 	path := c.subscription.path()
-	var conn *grpc.ClientConn
 	var found *pubsubpb.Subscription
 	var refusal error
-	reached := env.Try("Pub/Sub answers, and accepts the credentials", func(ctx context.Context) (err error) {
-		if conn, err = c.subscription.access.Dial(); err != nil {
-			return err
-		}
+	conn := reach(env, &c.subscription.access, func(ctx context.Context, conn *grpc.ClientConn) error {
 		found, refusal = pubsubpb.NewSubscriberClient(conn).GetSubscription(addressed(ctx, path), &pubsubpb.GetSubscriptionRequest{Subscription: path})
-		if code := status.Code(refusal); code == codes.NotFound || code == codes.PermissionDenied && !gcp.IsDisabled(refusal) {
-			return nil
-		}
-		return gcp.Advise(refusal, "cps.endpoint")
+		return refusal
 	})
-	if conn != nil {
-		defer conn.Close()
-	}
-	if !reached {
+	if conn == nil {
 		return
 	}
+	defer conn.Close()
 
 	env.Try("Subscription "+path+" exists, and can be pulled from", func(context.Context) error { return judgeSubscription(found, refusal) })
 	if status.Code(refusal) == codes.NotFound {
@@ -50,17 +41,41 @@ func (c *connector) Probe(_ context.Context, env connect.ProbeEnv) {
 		env.Note("The subscription has a dead-letter policy, which diverts good messages when restarts or an outage of Kafka have them delivered often enough.")
 	}
 	env.Try("The credentials may consume from it", func(ctx context.Context) error {
-		wanted := []string{"pubsub.subscriptions.consume"}
-		ctx = metadata.AppendToOutgoingContext(ctx, "x-goog-request-params", "resource="+url.QueryEscape(path))
-		reply, err := iampb.NewIAMPolicyClient(conn).TestIamPermissions(ctx, &iampb.TestIamPermissionsRequest{Resource: path, Permissions: wanted})
-		if status.Code(err) == codes.NotFound {
-			return errNoSubscription
-		}
-		return gcp.Granted(wanted, reply.GetPermissions(), err, "roles/pubsub.subscriber")
+		return tryPermission(ctx, conn, path, "pubsub.subscriptions.consume", "roles/pubsub.subscriber", errNoSubscription)
 	})
 	if c.idAttribute != "" {
 		env.Skip("Messages have the attribute "+c.idAttribute, "that would take a pull")
 	}
+}
+
+// reach returns a connection for the caller to close, or nil if a look-up on it did not get as far as its resource.
+func reach(env connect.ProbeEnv, access *gcp.Access, lookUp func(context.Context, *grpc.ClientConn) error) (conn *grpc.ClientConn) {
+	reached := env.Try("Pub/Sub answers, and accepts the credentials", func(ctx context.Context) (err error) {
+		if conn, err = access.Dial(); err != nil {
+			return err
+		}
+		refusal := lookUp(ctx, conn)
+		if code := status.Code(refusal); code == codes.NotFound || code == codes.PermissionDenied && !gcp.IsDisabled(refusal) {
+			return nil
+		}
+		return gcp.Advise(refusal, "cps.endpoint")
+	})
+	if !reached && conn != nil {
+		_ = conn.Close()
+		return nil
+	}
+	return conn
+}
+
+// tryPermission returns missing if the resource does not exist. The role is one that has the permission.
+func tryPermission(ctx context.Context, conn *grpc.ClientConn, resource, permission, role string, missing error) error {
+	wanted := []string{permission}
+	ctx = metadata.AppendToOutgoingContext(ctx, "x-goog-request-params", "resource="+url.QueryEscape(resource))
+	reply, err := iampb.NewIAMPolicyClient(conn).TestIamPermissions(ctx, &iampb.TestIamPermissionsRequest{Resource: resource, Permissions: wanted})
+	if status.Code(err) == codes.NotFound {
+		return missing
+	}
+	return gcp.Granted(wanted, reply.GetPermissions(), err, role)
 }
 
 var errNoSubscription = errors.New("the subscription does not exist. Create it, or correct cps.project and cps.subscription")

@@ -130,8 +130,15 @@ func TestPubSub(t *testing.T) {
 	source := func(subscription, endpoint string) props {
 		return props{"connector.class": "CloudPubSubSource", "kafka.topic": "t", "cps.project": "p", "cps.subscription": subscription, "cps.endpoint": endpoint}
 	}
+	sink := func(topic, endpoint string) props {
+		return props{"connector.class": "CloudPubSubSink", "topics": "t", "cps.project": "p", "cps.topic": topic, "cps.endpoint": endpoint}
+	}
 	open := withIAM(t, emulator.Addr)
 	checkLive(t, map[string]liveCase{
+		"sink":       expect(sink("topic", open), "passed Topic", "passed The credentials may publish"),
+		"no topic":   expect(sink("absent", open), "failed Topic.*Create it"),
+		"publisher":  expect(sink("topic", withIAM(t, emulator.Addr, "GetTopic")), "untried Topic", "passed The credentials may publish"),
+		"no right":   expect(sink("topic", withIAM(t, emulator.Addr, "pubsub.topics.publish")), "failed .*lack pubsub.topics.publish"),
 		"direct":     expect(source("pull", open), "passed Subscription", "passed The credentials may consume"),
 		"staged":     expect(source("pull", open).With(props{"delivery.guarantee": "exactly_once", "dedup.attribute": "id"}), "untried Messages have"),
 		"no IAM":     expect(source("pull", "http://"+emulator.Addr), "passed Subscription", "untried .*would not test permissions"),

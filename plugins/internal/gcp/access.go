@@ -29,6 +29,8 @@ type Access struct {
 	endpoint *url.URL
 	// keys holds the sources that are set, in order of precedence.
 	keys []func() (Key, error)
+	// Plain turns off TLS and credentials, and puts the worker's variable before the endpoint. Its key must be declared before [Access.Define].
+	Plain bool
 }
 
 // Define declares the keys for a service such as "spanner", whose address is under endpointKey.
@@ -43,12 +45,17 @@ func (a *Access) Define(def *connect.ConfigDef, service, endpointKey string) {
 		if text == "" || text == a.publicAddress() {
 			return nil
 		}
-		if !strings.Contains(text, "://") {
+		if a.Plain && !strings.Contains(text, "://") {
+			text = "http://" + text
+		} else if !strings.Contains(text, "://") {
 			text = "https://" + text
 		}
 		a.endpoint, err = ParseEndpoint(text)
 		return err
 	}).Default(a.publicAddress()).Check(func() error {
+		if a.Plain && a.endpoint != nil && a.endpoint.Scheme != "http" {
+			return errors.New("an emulator has no TLS")
+		}
 		if a.endpoint != nil && a.endpoint.Scheme == "https" && !IsGoogles(a.endpoint) && len(a.keys) == 0 {
 			return errors.New("application default credentials go only to hosts under googleapis.com; give a key")
 		}
@@ -114,12 +121,18 @@ func (a *Access) defineKeys(def *connect.ConfigDef, prefix, what string, fits fu
 
 // Dial is [Dial] for the configured service. Its calls carry the credentials.
 func (a *Access) Dial(options ...grpc.DialOption) (*grpc.ClientConn, error) {
-	if host := os.Getenv(a.emulatorVariable()); host != "" && a.endpoint == nil {
+	if host := os.Getenv(a.emulatorVariable()); host != "" && (a.endpoint == nil || a.Plain) {
 		endpoint, err := ParseEndpoint("http://" + strings.TrimPrefix(host, "http://"))
 		if err != nil {
 			return nil, fmt.Errorf("%s must be host:port", a.emulatorVariable())
 		}
 		return Dial(endpoint, options...)
+	}
+	switch {
+	case a.Plain && a.endpoint == nil:
+		return nil, fmt.Errorf("the config asks for an emulator, and neither it nor the worker's %s gives an address", a.emulatorVariable())
+	case a.Plain:
+		return Dial(a.endpoint, options...)
 	}
 	endpoint := cmp.Or(a.endpoint, PublicEndpoint(a.service))
 	loaded, err := a.credentials(endpoint)
