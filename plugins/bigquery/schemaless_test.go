@@ -230,3 +230,11 @@ func TestNewFieldsOverflowFromAFixedTable(t *testing.T) {
 	sink.storeAllBut(0, `column "m"`, plainRecords(0, `{"n":2,"m":"`+unavailable+`"}`)...)
 	s.expect("SELECT n, rest FROM d.t", `{"n":1,"rest":"{\"m\":\"long\"}"}`)
 }
+
+func TestAPreviewInfersAndChangesNothing(t *testing.T) {
+	s := startService(t)
+	outputs, errs, _ := s.preview(nil, plainRecords(0, `{"n":10}`, `{"n":10.5,"s":"a"}`, `{"s":1}`)...)
+	if want := `{"n":"10.5","s":"a"}`; outputs[1].Body != want || !strings.Contains(fmt.Sprint(errs[2]), `column "s"`) || len(s.Tables("d")) > 0 {
+		t.Errorf("got %v, %v and the tables %v; want %s, a refusal and none", outputs, errs, s.Tables("d"), want)
+	}
+}
