@@ -83,14 +83,14 @@ func startBroker(t *testing.T, version string) *broker {
 	b.KafkaServer, err = bed.StartKafkaWith(ctx, testbed.AnyPort, options)
 	must(t, err)
 	t.Cleanup(b.Kill)
-	b.addScramUser(t, kadm.ScramSha256)
-	b.addScramUser(t, kadm.ScramSha512)
+	b.addScramUser(t, kadm.ScramSha256, "alice", password)
+	b.addScramUser(t, kadm.ScramSha512, "alice", password)
 	return b
 }
 
-func (b *broker) addScramUser(t *testing.T, mechanism kadm.ScramMechanism) {
+func (b *broker) addScramUser(t *testing.T, mechanism kadm.ScramMechanism, user, password string) {
 	must(t, b.Admin(func(admin *kadm.Client) error {
-		altered, err := admin.AlterUserSCRAMs(t.Context(), nil, []kadm.UpsertSCRAM{{User: "alice", Mechanism: mechanism, Iterations: 4096, Password: password}})
+		altered, err := admin.AlterUserSCRAMs(t.Context(), nil, []kadm.UpsertSCRAM{{User: user, Mechanism: mechanism, Iterations: 4096, Password: password}})
 		if err != nil {
 			return err
 		}
@@ -99,8 +99,8 @@ func (b *broker) addScramUser(t *testing.T, mechanism kadm.ScramMechanism) {
 	// The controller answers before the broker has heard.
 	eventually(t, func(ctx context.Context) error {
 		return b.Admin(func(admin *kadm.Client) error {
-			users, err := admin.DescribeUserSCRAMs(ctx, "alice")
-			if !slices.ContainsFunc(users["alice"].CredInfos, func(c kadm.CredInfo) bool { return c.Mechanism == mechanism }) {
+			users, err := admin.DescribeUserSCRAMs(ctx, user)
+			if !slices.ContainsFunc(users[user].CredInfos, func(c kadm.CredInfo) bool { return c.Mechanism == mechanism }) {
 				return errors.Join(err, errors.New("the broker does not know the user"))
 			}
 			return nil

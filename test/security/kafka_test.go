@@ -30,6 +30,7 @@ func TestSecuredKafka(t *testing.T) {
 			t.Run("a certificate rotates", b.testRotation)
 			if version == testbed.KafkaVersion {
 				t.Run("the REST API", b.testREST)
+				t.Run("under Strimzi", b.testStrimzi)
 			}
 		})
 	}
