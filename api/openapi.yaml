@@ -121,6 +121,8 @@ paths:
       responses:
         "200":
           description: The config.
+          headers:
+            ETag: {description: "The config's version, for If-Match.", schema: {type: string}}
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Config"}
@@ -130,16 +132,19 @@ paths:
       operationId: putConnectorConfig
       summary: Create a connector, or replace its config
       description: With the config that is stored, nothing is written and nothing restarts.
+      parameters: [{$ref: "#/components/parameters/IfMatch"}]
       requestBody: {$ref: "#/components/requestBodies/Config"}
       responses:
         "200": {$ref: "#/components/responses/Connector"}
         "201": {$ref: "#/components/responses/Created"}
         "400": {$ref: "#/components/responses/Invalid"}
         "409": {$ref: "#/components/responses/Conflict"}
+        "412": {$ref: "#/components/responses/Outdated"}
         "413": {$ref: "#/components/responses/TooLarge"}
         default: {$ref: "#/components/responses/Error"}
     patch:
       operationId: patchConnectorConfig
+      parameters: [{$ref: "#/components/parameters/IfMatch"}]
       summary: Change some keys of a connector's config
       requestBody:
         required: true
@@ -156,6 +161,7 @@ paths:
         "400": {$ref: "#/components/responses/Invalid"}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
+        "412": {$ref: "#/components/responses/Outdated"}
         "413": {$ref: "#/components/responses/TooLarge"}
         default: {$ref: "#/components/responses/Error"}
 
@@ -516,6 +522,73 @@ paths:
             application/yaml:
               schema: {type: object}
 
+  /lockstep/delivery:
+    post:
+      operationId: foreseeDelivery
+      summary: The guarantee that a config would give. Nothing is stored
+      requestBody: {$ref: "#/components/requestBodies/Config"}
+      responses:
+        "200":
+          description: The guarantee.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [strategy, guarantee, how, stops]
+                additionalProperties: false
+                properties:
+                  strategy: {type: string}
+                  guarantee: {type: string, enum: [at_least_once, exactly_once]}
+                  how: {type: string}
+                  stops: {type: array, items: {type: string}, description: The events at which the tasks fail for the guarantee's sake.}
+        "400": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /lockstep/connectors/{name}/partitions:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    get:
+      operationId: getPartitions
+      summary: What each partition of a sink's topics holds, and how far the sink has come in it
+      description: The status is 503 if Kafka does not answer within ten seconds.
+      responses:
+        "200":
+          description: The partitions, in order.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [partitions]
+                additionalProperties: false
+                properties:
+                  partitions:
+                    type: array
+                    items:
+                      type: object
+                      required: [topic, partition, start, end]
+                      additionalProperties: false
+                      properties:
+                        topic: {type: string}
+                        partition: {type: integer}
+                        start: {type: integer, format: int64, description: The first offset that Kafka still has.}
+                        end: {type: integer, format: int64, description: The offset that the next record will get.}
+                        committed: {type: integer, format: int64}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /lockstep/connectors/{name}/notices:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    delete:
+      operationId: acknowledgeNotices
+      summary: Acknowledge the notices that the overview has for a connector, which removes them
+      parameters:
+        - {name: through, in: query, description: "The time of the latest that was seen. Later ones stay.", schema: {type: string, format: date-time}}
+      responses:
+        "204": {description: Done.}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Error"}
+
   /lockstep/connectors/{name}/delivery:
     parameters: [{$ref: "#/components/parameters/Name"}]
     get:
@@ -841,6 +914,7 @@ components:
       description: The class, its simple name, or that without "Connector" or "Converter".
       schema: {type: string}
       example: FileStreamSink
+    IfMatch: {name: If-Match, in: header, description: The ETag of the config that the change is based on., schema: {type: string}}
     Signature: {name: X-Connect-Authorization, in: header, description: "The body's HMAC under the session key, in base64.", schema: {type: string}}
     SignatureAlgorithm: {name: X-Connect-Request-Signature-Algorithm, in: header, schema: {type: string, example: HmacSHA256}}
 
@@ -916,6 +990,9 @@ components:
       content: *error
     Conflict:
       description: The name is taken, or a rebalance outlasted the wait for it.
+      content: *error
+    Outdated:
+      description: The config is no longer the one that If-Match names.
       content: *error
     TooLarge:
       description: The body, or the record that would store it, is over its limit.
@@ -1199,7 +1276,7 @@ components:
         time: {type: string, format: date-time}
         workers:
           type: array
-          description: The one that answers, and those that run a connector or a task.
+          description: The members of the group, and those that have left it while their connectors and tasks wait for them.
           items:
             type: object
             required: [id]
@@ -1207,6 +1284,8 @@ components:
             properties:
               id: {type: string}
               error: {type: string, description: Why its tasks have no activity here.}
+              silent: {type: boolean, description: Set if it gave no answer at all.}
+              moves_at: {type: string, format: date-time, description: "Set if it has left the group: when its work goes to the others."}
         connectors:
           type: array
           items:
@@ -1224,6 +1303,7 @@ components:
               strategy: {type: string}
               lag: {type: integer, format: int64, description: "A sink's backlog while none of its tasks has partitions, as when they have failed or it is stopped."}
               outdated: {type: boolean, description: "Its state is still that of an earlier config, or a task has no state yet."}
+              notices: {type: array, items: {$ref: "#/components/schemas/Notice"}}
               tasks:
                 type: array
                 items:
@@ -1285,6 +1365,22 @@ components:
           allOf: [{$ref: "#/components/schemas/Incident"}]
         restarts: {type: integer, description: Those that the worker made by itself.}
         next_restart: {type: string, format: date-time}
+    Notice:
+      type: object
+      description: Trouble that no state shows any more. It stays until it is acknowledged.
+      required: [kind, time, error]
+      additionalProperties: false
+      properties:
+        kind:
+          type: string
+          enum: [removed_unread, failure, last_error]
+          description: The last two are what a stopped connector's tasks last reported, and also go when it is resumed.
+        time: {type: string, format: date-time}
+        error: {type: string}
+        task: {type: integer}
+        counters:
+          type: object
+          additionalProperties: {type: integer, format: int64}
     Incident:
       type: object
       required: [time, error]

@@ -21,7 +21,10 @@ type taskActivity struct {
 }
 
 type clusterOverview struct {
-	Workers    []struct{ ID, Error string }
+	Workers []struct {
+		ID, Error string
+		MovesAt   time.Time `json:"moves_at"`
+	}
 	Connectors []struct {
 		Name, Guarantee string
 		Tasks           []struct {
@@ -81,6 +84,32 @@ func TestAnyWorkerHasTheOverviewOfAll(t *testing.T) {
 		})
 	}
 	workers[0].expect(400, "GET", "/lockstep/overview?scope=galaxy", "")
+}
+
+func TestTheOverviewHasIdleWorkersAndThoseThatHaveLeft(t *testing.T) {
+	b := startBroker(t)
+	b.topic("in", 3)
+	sink, patient := &memorySink{}, props{"scheduled.rebalance.max.delay.ms": "3600000"}
+	var workers []*testWorker
+	for range 3 {
+		workers = append(workers, b.startWorker(patient, sink.plugin()))
+	}
+	for _, w := range workers {
+		eventually(t, func() error { return equal(len(w.overview().Workers), 3) })
+	}
+	workers[0].create("c", with(sinkProps("in"), props{"tasks.max": "3"}))
+	workers[0].awaitStates("c", "RUNNING", "RUNNING", "RUNNING", "RUNNING")
+
+	must(t, workers[2].stop())
+	for _, w := range workers[:2] {
+		eventually(t, func() error {
+			awaited := make(map[string]bool)
+			for _, worker := range w.overview().Workers {
+				awaited[worker.ID] = time.Until(worker.MovesAt) > 30*time.Minute
+			}
+			return equal(awaited, map[string]bool{workers[0].id: false, workers[1].id: false, workers[2].id: true})
+		})
+	}
 }
 
 func TestLagGrowsWhileATaskFetchesNothing(t *testing.T) {

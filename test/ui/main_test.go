@@ -1,6 +1,6 @@
 //go:build e2e
 
-// Package ui tests the operators' page in Chromium, against the worker binary on its embedded broker.
+// Package ui tests the operators' page in Chromium, against the worker binary on its embedded broker or on real Kafka.
 package ui
 
 import (

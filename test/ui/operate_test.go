@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -59,6 +61,28 @@ func TestAConnectorsLifeByKeyboard(t *testing.T) {
 	p.see(".empty", "no such connector", name)
 }
 
+func TestADoubleClickPausesAndBackClosesAQuestion(t *testing.T) {
+	t.Parallel()
+	w := startWorker(t)
+	w.create("a", w.fileSink("in"))
+	w.create("b", w.fileSink("in"))
+	p := openTab(t, w.page("a", ""))
+	p.click("Pause")
+	p.see(".toolbar .badge", "Paused")
+	p.do(nil, `() => { (`+control+`)("Resume").dispatchEvent(new MouseEvent("click", { detail: 2 })); }`)
+	p.awaitPoll()
+	p.awaitPoll()
+	p.see(".toolbar .badge", "Paused")
+
+	p.visit(w.page("b", ""))
+	p.see("h1", "b")
+	p.click("Delete")
+	p.see("dialog", "Delete b?")
+	p.do(nil, `() => history.back()`)
+	p.see("h1", "a")
+	p.count("dialog[open]", 0)
+}
+
 func TestTasksInTroubleAreShownAndRestarted(t *testing.T) {
 	t.Parallel()
 	// Only the buttons restart anything while the test runs.
@@ -100,7 +124,7 @@ func TestDeadLettersAreShownAsText(t *testing.T) {
 	p.see("section", "Bad records", "tolerant")
 	p.click("tolerant")
 	p.see(".letter", markup, "//4=", "in base64", "topic in, partition 0, offset 1")
-	p.click("11 headers")
+	p.click("12 headers")
 	p.see(".letter details", "<b>trace</b>", "<i>7</i>")
 	p.count("main :is(img, b, i)", 0)
 
@@ -131,28 +155,32 @@ func (w *worker) expectOffsets(name string, want ...string) {
 
 func TestOffsetsKeepAllTheirBits(t *testing.T) {
 	t.Parallel()
-	const odd, largest = "9007199254740993", "9223372036854775807" // No float64 is either.
+	const odd, largest = 9007199254740993, "9223372036854775807" // No float64 is either.
 	w := startWorker(t)
 	w.produce(kgo.StringRecord("1"), kgo.StringRecord("2"))
 	w.create("sink", w.fileSink("in"))
+	w.expectOffsets("sink", `{"kafka_offset":2}`)
 
 	p := openTab(t, w.page("sink", "offsets"))
 	p.see("tr", "in-0", "2")
 	p.count("td input", 0)
 	p.click("Stop")
-	p.fill("New offset of in-0", "9223372036854775808")
-	p.see("td .error", "from 0 to "+largest)
-	p.fill("New offset of in-0", odd)
+	p.fill("New offset of in-0", "1")
 	p.awaitPoll()
 	p.click("Alter offsets")
-	p.see("dialog", "in-0", odd)
 	p.click("Alter")
-	w.expectOffsets("sink", `{"kafka_offset":`+odd+`}`)
-	p.see("main td", odd)
+	w.expectOffsets("sink", `{"kafka_offset":1}`)
+	// Only another tool can set an offset past the end.
+	must(t, w.kafka.Admin(func(admin *kadm.Client) error {
+		var offsets kadm.Offsets
+		offsets.AddOffset("in", 0, odd, -1)
+		return admin.CommitAllOffsets(t.Context(), "connect-sink", offsets)
+	}))
+	p.see("main td", strconv.Itoa(odd))
 
 	p.click("Reset all")
 	p.click("Reset")
-	p.see(".empty", "No offsets")
+	p.see("tr", "in-0\t0\t2\t–")
 	w.expectOffsets("sink")
 
 	file := filepath.Join(t.TempDir(), "in")
@@ -167,6 +195,12 @@ func TestOffsetsKeepAllTheirBits(t *testing.T) {
 	p.click("Alter")
 	w.expectOffsets("source", offset)
 	p.see("main td", offset)
+
+	p.click("Add a partition")
+	p.fill("New partition", " "+partition)
+	p.fill("New offset of  "+partition, `{"position":1}`)
+	p.see("td .error", "has a row already")
+	p.click("Discard")
 
 	p.fill("New offset of "+partition, "")
 	p.click("Alter offsets")

@@ -23,6 +23,11 @@ func TestStallsLagAndThroughput(t *testing.T) {
 
 	p := openTab(t, w.URL+"/ui/")
 	p.see("tr", "waiting", "Stalled", "For ", "connection refused")
+	for _, width := range []int{1280, 760} {
+		p.resize(width, 800)
+		p.see(".cause", ": connection refused · ")
+		p.expect(true, `() => document.querySelector(".fills").clientWidth > 250`)
+	}
 	p.click("waiting")
 	p.see(".incident", "Stalled", "since", "connection refused")
 	p.expect("7", `() => document.querySelector(".plot.lag strong").innerText`)
@@ -33,6 +38,25 @@ func TestStallsLagAndThroughput(t *testing.T) {
 	must(t, w.kafka.Produce(t.Context(), "in", testbed.NumberedRecords(1)))
 	p.expect(true, `() => document.querySelector(".plot.rate .line").getBBox().height > 0`)
 	p.see(".facts div", "Records written", "8")
+}
+
+func TestABigQuerySinkOnAClosedPortSaysSo(t *testing.T) {
+	t.Parallel()
+	w := startWorker(t, "CONNECT_TASK_STALL_TIMEOUT_MS=3600000")
+	w.produce(slices.Collect(testbed.NumberedRecords(1))...)
+	closed := "http://" + testbed.MustFreeAddr(t)
+	w.create("waiting", props{
+		"connector.class": "BigQuerySink", "topics": "in", "project": "p", "defaultDataset": "d", "keySource": "NONE",
+		"bigQueryEndpoint": closed, "bigQueryStorageEndpoint": closed, "gcsEndpoint": closed,
+	})
+	openTab(t, w.URL+"/ui/").see("tr", "waiting", "Stalled", "connection refused")
+}
+
+func TestOffsetsSayThatKafkaIsAway(t *testing.T) {
+	t.Parallel()
+	w := startWorker(t)
+	w.createStopped("far", w.fileSink("in").With(props{"consumer.override.bootstrap.servers": testbed.MustFreeAddr(t)}))
+	openTab(t, w.page("far", "offsets")).see("[role=alert]", "Kafka did not give the offsets")
 }
 
 func TestRatesComeFromCountersThatMayStartAgain(t *testing.T) {
@@ -60,6 +84,10 @@ func TestManyConnectorsKeepFocusSelectionAndTypedText(t *testing.T) {
 	p := openTab(t, w.URL+"/ui/")
 	p.count("tbody tr", 100)
 	p.click("Show all")
+	p.count("tbody tr", total)
+	p.click("pipe-110")
+	p.see("h1", "pipe-110")
+	p.do(nil, `() => history.back()`)
 	p.count("tbody tr", total)
 
 	p.press("/", "p", "e", "-", "1", "1")

@@ -14,7 +14,7 @@ import (
 	"github.com/lockstep/lockstep/internal/testbed"
 )
 
-// A worker runs `worker dev` for one test.
+// A worker runs for one test.
 type worker struct {
 	*testbed.Worker
 	t     *testing.T
@@ -32,6 +32,37 @@ func startWorker(t *testing.T, env ...string) *worker {
 	started.KillAfter(t)
 	return &worker{started, t, &testbed.Kafka{Addr: kafka}}
 }
+
+// A cluster is the settings of some workers on real Kafka, and a topic for them to read.
+type cluster struct {
+	t      *testing.T
+	kafka  *testbed.Kafka
+	config props
+	topic  string
+}
+
+func newCluster(t *testing.T, partitions int32, config props) *cluster {
+	kafka, err := bed.Kafka(t.Context())
+	must(t, err)
+	c := &cluster{t, kafka, testbed.SmallCluster(kafka).With(config), testbed.UniqueName("ui")}
+	kafka.DeleteAfter(t, append(testbed.InternalTopics(c.config), c.config["offset.storage.topic"]+"-history", c.topic)...)
+	must(t, kafka.CreateTopic(t.Context(), c.topic, partitions, nil))
+	return c
+}
+
+func (c *cluster) start() *worker { return &worker{bed.MustStartLockstep(c.t, c.config), c.t, c.kafka} }
+
+func (c *cluster) produce(values ...string) {
+	c.t.Helper()
+	var records []*kgo.Record
+	for _, value := range values {
+		records = append(records, kgo.StringRecord(value))
+	}
+	must(c.t, c.kafka.Produce(c.t.Context(), c.topic, slices.Values(records)))
+}
+
+// sink returns the config of a sink that prints the topic.
+func (c *cluster) sink() props { return props{"connector.class": "FileStreamSink", "topics": c.topic} }
 
 func connectorPath(name string) string { return "/connectors/" + url.PathEscape(name) }
 

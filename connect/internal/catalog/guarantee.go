@@ -38,6 +38,28 @@ func (d *Definition) Promise() connect.Strategy {
 	return s
 }
 
+// StopsOutOfRange reports whether a sink fails when Kafka no longer has the next offset to read.
+func (d *Definition) StopsOutOfRange() bool {
+	return d.Guarantee == connect.ExactlyOnce || d.Consumer.Reset == kafka.ResetNone
+}
+
+// Stops returns the events at which the tasks fail and wait for a person, and which a weaker guarantee would let pass.
+func (d *Definition) Stops() (events []string) {
+	if d.Plugin.Kind == Source {
+		if d.Guarantee == connect.ExactlyOnce {
+			events = append(events, "Kafka loses offsets that it has committed.")
+		}
+		return events
+	}
+	if d.StopsOutOfRange() {
+		events = append(events, "Kafka removes records that it has not read.")
+	}
+	if d.Strategy.Keyed && !d.BesideJava && !d.OptsOut() {
+		events = append(events, "A topic gains partitions, and the order of a key's records cannot be proved.")
+	}
+	return events
+}
+
 // YieldsToJava reports whether the connector would deliver exactly once if no Java worker were in the group.
 func (d *Definition) YieldsToJava() bool {
 	return d.Guarantee == connect.AtLeastOnce && errors.Is(d.shortfall, errBesideJava)

@@ -57,13 +57,20 @@ func (r *Report) AddUndeclared(props map[string]string, why func(key string) str
 	for _, s := range r.Settings {
 		declared[s.Key.Name] = true
 	}
+	known := r.Settings
 	for _, key := range slices.Sorted(maps.Keys(props)) {
-		if !declared[key] {
-			r.Settings = append(r.Settings, connect.Setting{NoEffect: true, Key: connect.KeyInfo{
-				Name: key, Type: connect.ConfigString, Group: noEffectGroup, Importance: connect.ImportanceLow,
-				Doc: "No effect: " + why(key),
-			}})
+		if declared[key] {
+			continue
 		}
+		doc := "No effect: " + why(key)
+		if len(r.Settings)-len(known) < maxSpellChecks {
+			if meant := meantKey(key, known, props); meant != "" {
+				doc += " Did you mean " + meant + "?"
+			}
+		}
+		r.Settings = append(r.Settings, connect.Setting{NoEffect: true, Key: connect.KeyInfo{
+			Name: key, Type: connect.ConfigString, Group: noEffectGroup, Importance: connect.ImportanceLow, Doc: doc,
+		}})
 	}
 }
 

@@ -40,12 +40,32 @@ func (n *Node) Put(ctx context.Context, name string, config map[string]string) (
 	})
 }
 
+// Replace is [Node.Put] for a config that is based on one of the given versions.
+func (n *Node) Replace(ctx context.Context, name string, config map[string]string, read Versions) (Stored, error) {
+	if len(read) == 0 {
+		return n.Put(ctx, name, config)
+	}
+	if err := n.store.Configs.CatchUp(ctx); err != nil {
+		return Stored{}, err
+	}
+	admit := func(c *store.Connector, exists bool) error { return n.checkVersion(name, *c, exists, read) }
+	// Here too, since a Java leader would not look.
+	base, exists := n.store.Configs.Connector(name)
+	if err := admit(&base, exists); err != nil {
+		return Stored{}, err
+	}
+	return n.put(ctx, name, config, admit)
+}
+
 // Patch changes some of a connector's keys. A nil value removes its key.
-func (n *Node) Patch(ctx context.Context, name string, changes map[string]*string) (Stored, error) {
+func (n *Node) Patch(ctx context.Context, name string, changes map[string]*string, read Versions) (Stored, error) {
 	if err := n.store.Configs.CatchUp(ctx); err != nil {
 		return Stored{}, err
 	}
 	base, err := n.Connector(name)
+	if err == nil {
+		err = n.checkVersion(name, base, true, read)
+	}
 	if err != nil {
 		return Stored{}, err
 	}
@@ -141,6 +161,7 @@ func (n *Node) Delete(ctx context.Context, name string) error {
 			return err
 		}
 		n.store.Statuses.ResetTopics(name)
+		n.store.Statuses.DropNotices(name, func(store.Notice) bool { return true })
 		return n.store.Configs.DeleteConnector(ctx, name)
 	})
 }

@@ -10,6 +10,8 @@ const (
 	Invalid Reason = iota
 	NotFound
 	Conflict
+	// Outdated is a change to a config that is no longer the one that was read.
+	Outdated
 	Forbidden
 	Unavailable
 	Failed

@@ -105,6 +105,7 @@ func (n *Node) tidyStatuses(t *term) {
 			statuses.ResetTopics(name)
 		}
 	}
+	n.tidyNotices()
 	for unit := range t.plan.Parked {
 		if status, found := statuses.Get(unit); found && status.State != store.StateUnassigned {
 			status.State, status.Trace, status.Generation = store.StateUnassigned, "", t.generation

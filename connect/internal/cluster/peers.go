@@ -14,6 +14,9 @@ import (
 // maxReplyBytes is well above any reply to a request that workers pass on.
 const maxReplyBytes = 32 << 20
 
+// ForwardFailure starts the error of a request that another worker has not answered.
+const ForwardFailure = "IO Error trying to forward REST request: "
+
 // Elsewhere is the error of a request that another worker has to serve.
 type Elsewhere struct { //nolint:errname // It is an address first, which Send takes too.
 	URL string
@@ -61,9 +64,9 @@ func (n *Node) Send(ctx context.Context, to *Elsewhere, r Request) (Response, er
 	case errors.Is(context.Cause(ctx), ErrRebalancing):
 		return res, ErrRebalancing
 	case sent.Load():
-		return res, refuse(Failed, "IO Error trying to forward REST request: %v", err)
+		return res, refuse(Failed, ForwardFailure+"%v", err)
 	}
-	return res, refuse(Unreachable, "IO Error trying to forward REST request: %v", err)
+	return res, refuse(Unreachable, ForwardFailure+"%v", err)
 }
 
 func (n *Node) exchange(ctx context.Context, workerURL string, r Request) (Response, error) {

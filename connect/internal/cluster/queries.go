@@ -116,3 +116,16 @@ func (n *Node) Delivery(ctx context.Context, name string) (Delivery, error) {
 	}
 	return delivery, nil
 }
+
+// Foresee returns what a client's config would promise, and its [catalog.Definition.Stops]. It changes nothing.
+func (n *Node) Foresee(ctx context.Context, config map[string]string) (connect.Strategy, []string, error) {
+	edit, err := n.unmask(ctx, config)
+	if err != nil {
+		return connect.Strategy{}, nil, err
+	}
+	d, _, err := valid(n.resolveEdit(ctx, edit))
+	if err != nil {
+		return connect.Strategy{}, nil, err
+	}
+	return d.Promise(), d.Stops(), nil
+}

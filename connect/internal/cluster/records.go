@@ -14,6 +14,7 @@ import (
 	"github.com/lockstep/lockstep/connect/internal/catalog"
 	"github.com/lockstep/lockstep/connect/internal/history"
 	"github.com/lockstep/lockstep/connect/internal/kafka"
+	"github.com/lockstep/lockstep/connect/internal/letters"
 	"github.com/lockstep/lockstep/connect/internal/preview"
 	"github.com/lockstep/lockstep/connect/internal/watch"
 )
@@ -99,9 +100,9 @@ func (n *Node) definePreview(ctx context.Context, request PreviewRequest) (*cata
 // previewRecords returns them with the oldest first.
 func (n *Node) previewRecords(ctx context.Context, d *catalog.Definition, request PreviewRequest, notes *preview.Notes) ([]kafka.Placed, error) {
 	if len(request.Records) == 0 {
-		records, err := n.peek(ctx, d, d.Consumer.Client, d.Subscription, d.Consumer.Fetch.Isolation, request.Limit)
+		records, err := n.peek(ctx, d, d.Consumer.Client, d.Subscription, d.Consumer.Fetch.Isolation, request.Limit, nil)
 		if slices.Reverse(records); len(records) == 0 {
-			notes.Add("The topics have no records, or do not exist. Give records in the request instead.")
+			notes.Add("The topics have no records, or do not exist.")
 		}
 		return records, err
 	}
@@ -119,6 +120,7 @@ func (n *Node) previewRecords(ctx context.Context, d *catalog.Definition, reques
 }
 
 // DeadLetters returns a connector's dead-letter topic, which is "" if it has none, and its latest records, the newest first.
+// It leaves out those that another connector has signed.
 func (n *Node) DeadLetters(ctx context.Context, name string, limit int) (string, []preview.RawRecord, error) {
 	c, err := n.Connector(name)
 	if err != nil {
@@ -133,17 +135,21 @@ func (n *Node) DeadLetters(ctx context.Context, name string, limit int) (string,
 	}
 	// The producer's settings are the ones that are sure to lead to the queue's cluster.
 	queue := kafka.Subscription{Topics: []string{d.Errors.DeadLetterTopic}}
-	records, err := n.peek(ctx, d, d.Producer.Client, queue, kafka.ReadCommitted, limit)
-	letters := make([]preview.RawRecord, len(records))
+	records, err := n.peek(ctx, d, d.Producer.Client, queue, kafka.ReadCommitted, limit, func(letter *kafka.Record) bool {
+		author := letters.Author(letter)
+		return author == "" || author == d.Name
+	})
+	shown := make([]preview.RawRecord, len(records))
 	for i := range records {
-		letters[i] = preview.Raw(&records[i], d.Secrets)
+		shown[i] = preview.Raw(&records[i], d.Secrets)
 	}
-	return d.Secrets.Conceal(d.Errors.DeadLetterTopic), letters, err
+	return d.Secrets.Conceal(d.Errors.DeadLetterTopic), shown, err
 }
 
 // peek returns a subscription's latest records with a connector's own rights, the newest first.
 func (n *Node) peek(
-	ctx context.Context, d *catalog.Definition, config kafka.ClientConfig, topics kafka.Subscription, isolation kafka.Isolation, limit int,
+	ctx context.Context, d *catalog.Definition, config kafka.ClientConfig, topics kafka.Subscription, isolation kafka.Isolation,
+	limit int, wanted func(*kafka.Record) bool,
 ) ([]kafka.Placed, error) {
 	// It holds every connector's passwords, and the key with which workers sign.
 	isConfigTopic := func(topic string) bool { return n.OffsetFile == "" && topic == n.Topics.Config.Name }
@@ -160,7 +166,7 @@ func (n *Node) peek(
 	held, err := client.Held(ctx, topics, isolation)
 	if err == nil {
 		held = slices.DeleteFunc(held, func(r connect.OffsetRange) bool { return isConfigTopic(r.Topic) })
-		records, err = client.Latest(ctx, isolation, held, limit)
+		records, err = client.Latest(ctx, isolation, held, limit, wanted)
 	}
 	switch {
 	case err == nil:

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/lockstep/lockstep/connect"
 	"github.com/lockstep/lockstep/connect/internal/catalog"
 	"github.com/lockstep/lockstep/connect/internal/guard"
 	"github.com/lockstep/lockstep/connect/internal/retry"
@@ -117,6 +118,9 @@ func (r *run) put(state store.State, f *failure) {
 	s := r.node.supervisor
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if state == store.StateStopped && r.slot.failure != nil {
+		s.keepLastError(r.slot)
+	}
 	if r.slot.failure = f; !r.forfeited.Load() {
 		s.put(r.slot, state, trace)
 	}
@@ -209,6 +213,9 @@ func (r *run) runTask(ctx context.Context) error {
 		Log:    definition.Secrets.ConcealLog(n.Levels.Named(n.Log, definition.Plugin.Class).With("connector", sl.unit.Connector, "task", sl.unit.Task)),
 		Paused: &sl.paused, Counters: &sl.counters, Meter: &sl.meter,
 		Started: sync.OnceFunc(func() { close(started) }),
+		Removed: func(ctx context.Context, offsets connect.OffsetRange) error {
+			return n.noteRemoved(ctx, sl.unit, offsets)
+		},
 	}
 	ctx, stop := retry.WithDestinations(sl.watch.Over(ctx, definition.Secrets.Conceal), t.Log)
 	defer stop()

@@ -65,6 +65,9 @@ func (n *Node) alterSinkOffsets(ctx context.Context, d *catalog.Definition, offs
 		if err != nil {
 			return err
 		}
+		if _, repeated := moves[partition]; repeated {
+			return refuse(Invalid, "Topic %s, partition %d is given twice", partition.Topic, partition.Partition)
+		}
 		moves[partition] = offset
 	}
 	return n.overrulingSelections(ctx, d, moves, func() error { return n.moveSinkOffsets(ctx, d, moves) })
@@ -78,6 +81,9 @@ func (n *Node) moveSinkOffsets(ctx context.Context, d *catalog.Definition, moves
 			return err
 		}
 		if err := group.CheckExist(ctx, slices.Collect(maps.Keys(moves))); err != nil {
+			return err
+		}
+		if err := group.checkEnds(ctx, state, moves); err != nil {
 			return err
 		}
 		if err := n.noteRereading(ctx, group, state, moves); err != nil {

@@ -169,6 +169,7 @@ func (s *supervisor) release(sl *slot, isConfigured bool) {
 	case isConfigured:
 		s.put(sl, store.StateUnassigned, "")
 	default:
+		s.keepLastError(sl)
 		s.node.store.Statuses.Delete(sl.unit)
 	}
 	if !s.stopping {

@@ -32,14 +32,15 @@ type Placed struct {
 
 // Latest returns up to limit records from the ends of the ranges, the newest
 // first: by offset within a partition, and by timestamp between partitions.
-func (c *Client) Latest(ctx context.Context, isolation Isolation, ranges []connect.OffsetRange, limit int) ([]Placed, error) {
+// Wanted chooses among them, unless it is nil.
+func (c *Client) Latest(ctx context.Context, isolation Isolation, ranges []connect.OffsetRange, limit int, wanted func(*Record) bool) ([]Placed, error) {
 	var mu sync.Mutex
 	var latest []Placed
 	scans, ctx := errgroup.WithContext(ctx)
 	scans.SetLimit(scansAtOnce)
 	for _, r := range ranges {
 		scans.Go(func() error {
-			tail, err := c.tail(ctx, isolation, r, limit)
+			tail, err := c.tail(ctx, isolation, r, limit, wanted)
 			mu.Lock()
 			defer mu.Unlock()
 			latest = append(latest, tail...)
@@ -56,7 +57,7 @@ func (c *Client) Latest(ctx context.Context, isolation Isolation, ranges []conne
 
 // tail returns one range's last records, the newest first. It reads further and
 // further back, since an offset need not have a record.
-func (c *Client) tail(ctx context.Context, isolation Isolation, r connect.OffsetRange, limit int) ([]Placed, error) {
+func (c *Client) tail(ctx context.Context, isolation Isolation, r connect.OffsetRange, limit int, wanted func(*Record) bool) ([]Placed, error) {
 	config := FetchConfig{Isolation: isolation, MinBytes: 1, MaxBytes: 1 << 20, MaxPartitionBytes: 1 << 20, MaxRecordBytes: maxLatestBytes}
 	var tail []Placed
 	first, full := max(r.Start, r.End-maxLookBack), false
@@ -64,6 +65,9 @@ func (c *Client) tail(ctx context.Context, isolation Isolation, r connect.Offset
 		r.Start = max(first, r.End-span)
 		newer := len(tail)
 		err := c.Scan(ctx, config, r, func(record *Record) error {
+			if wanted != nil && !wanted(record) {
+				return nil
+			}
 			grown := slices.Insert(tail, newer, Placed{TopicPartition: r.TopicPartition, Record: record.clone(), rank: record.Timestamp})
 			tail = keepNewest(grown, limit)
 			full = full || len(tail) < len(grown) || len(tail) == limit

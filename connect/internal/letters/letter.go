@@ -47,3 +47,6 @@ func read(r *kafka.Record) letter {
 	}
 	return letter{own["connector.name"], connect.ParseOrigin(own["topic"], own["partition"], own["offset"]), own[LogHeader], own[StoppedHeader] != ""}
 }
+
+// Author returns the connector that wrote a letter, or "" if it does not say.
+func Author(r *kafka.Record) string { return read(r).connector }

@@ -89,7 +89,7 @@ func (a *api) putConfig(r *http.Request) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	stored, err := a.node.Put(r.Context(), nameParam(r), config)
+	stored, err := a.node.Replace(r.Context(), nameParam(r), config, versionsRead(r))
 	result := a.storedReply(r, stored)
 	if len(stored.Kept) > 0 {
 		result.onward.body = stored.Connector.Config
@@ -102,7 +102,7 @@ func (a *api) patchConfig(r *http.Request) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	stored, err := a.node.Patch(r.Context(), nameParam(r), changes)
+	stored, err := a.node.Patch(r.Context(), nameParam(r), changes, versionsRead(r))
 	result := a.storedReply(r, stored)
 	for _, key := range stored.Kept {
 		delete(changes, key)
@@ -123,15 +123,15 @@ func (a *api) storedReply(r *http.Request, stored cluster.Stored) reply {
 
 func (a *api) getConnector(r *http.Request) (reply, error) {
 	c, err := a.node.Connector(nameParam(r))
-	return reply{status: http.StatusOK, body: a.info(c)}, err
+	return reply{status: http.StatusOK, body: a.info(c), header: a.entityTag(c)}, err
 }
 
 func (a *api) getConfig(r *http.Request) (reply, error) {
 	c, err := a.node.Connector(nameParam(r))
 	if a.settings.PlainConfigs && !fromPage(r) {
-		return reply{status: http.StatusOK, body: c.Config}, err
+		return reply{status: http.StatusOK, body: c.Config, header: a.entityTag(c)}, err
 	}
-	return reply{status: http.StatusOK, body: a.shown(c.Config)}, err
+	return reply{status: http.StatusOK, body: a.shown(c.Config), header: a.entityTag(c)}, err
 }
 
 func (a *api) getTasks(r *http.Request) (reply, error) {

@@ -63,8 +63,10 @@ func (a *api) forward(r *http.Request, to *cluster.Elsewhere, body *replayedBody
 	if err != nil {
 		return reply{}, err
 	}
+	header := cluster.OnBehalf(r.Context())
+	header[ifMatch] = r.Header[ifMatch]
 	res, err := a.node.Send(r.Context(), to, cluster.Request{
-		Method: r.Method, Target: r.URL.EscapedPath() + "?" + query.Encode(), Header: cluster.OnBehalf(r.Context()), Body: text,
+		Method: r.Method, Target: r.URL.EscapedPath() + "?" + query.Encode(), Header: header, Body: text,
 	})
 	if err != nil {
 		return reply{}, err

@@ -21,6 +21,11 @@ func (a *api) getOffsets(r *http.Request) (reply, error) {
 	return reply{status: http.StatusOK, body: offsetList{offsets}}, err
 }
 
+func (a *api) getPartitions(r *http.Request) (reply, error) {
+	partitions, err := a.node.Partitions(r.Context(), nameParam(r))
+	return reply{status: http.StatusOK, body: map[string][]cluster.SinkPartition{"partitions": append([]cluster.SinkPartition{}, partitions...)}}, err
+}
+
 func (a *api) alterOffsets(r *http.Request) (reply, error) {
 	body, err := readBody(r)
 	if err != nil {

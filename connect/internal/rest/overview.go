@@ -1,13 +1,15 @@
 package rest
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -31,6 +33,10 @@ type overview struct {
 type workerOverview struct {
 	ID    string `json:"id"`
 	Error string `json:"error,omitempty"`
+	// Silent is set if no answer came at all.
+	Silent bool `json:"silent,omitempty"`
+	// MovesAt is set if it has left the group, and its units wait for it.
+	MovesAt time.Time `json:"moves_at,omitzero"`
 }
 
 type connectorOverview struct {
@@ -45,6 +51,7 @@ type connectorOverview struct {
 	Lag       *int64            `json:"lag,omitempty"`
 	Outdated  bool              `json:"outdated,omitempty"`
 	Tasks     []taskOverview    `json:"tasks"`
+	Notices   []notice          `json:"notices,omitempty"`
 }
 
 type taskOverview struct {
@@ -86,7 +93,10 @@ func (a *api) ownOverview(ctx context.Context) *overview {
 	for i := range activities {
 		here[activities[i].Unit] = &activities[i]
 	}
-	o := &overview{a.node.WorkerID, time.Now(), []workerOverview{{ID: a.node.WorkerID}}, []connectorOverview{}}
+	o := &overview{a.node.WorkerID, time.Now(), nil, []connectorOverview{}}
+	for id, movesAt := range a.node.Roster() {
+		o.addWorker(workerOverview{ID: id, MovesAt: movesAt})
+	}
 	for _, name := range a.node.Names() {
 		stored, err := a.node.Connector(name)
 		if err != nil {
@@ -94,6 +104,7 @@ func (a *api) ownOverview(ctx context.Context) *overview {
 		}
 		c := connectorOverview{
 			Name: name, Type: a.node.Kind(stored), Class: stored.Config[catalog.KeyClass], State: store.StateUnassigned, Tasks: []taskOverview{},
+			Notices: a.notices(stored),
 		}
 		status, _ := a.node.Status(name) // A new connector has none yet.
 		for _, unit := range status.Units {
@@ -103,6 +114,13 @@ func (a *api) ownOverview(ctx context.Context) *overview {
 		o.Connectors = append(o.Connectors, c)
 	}
 	return o
+}
+
+// addWorker keeps the workers in order. Of two words on one worker, the first counts.
+func (o *overview) addWorker(w workerOverview) {
+	if i, found := slices.BinarySearchFunc(o.Workers, w.ID, func(w workerOverview, id string) int { return cmp.Compare(w.ID, id) }); !found {
+		o.Workers = slices.Insert(o.Workers, i, w)
+	}
 }
 
 func (c *connectorOverview) add(unit cluster.UnitStatus, own *cluster.Activity) {
@@ -152,35 +170,39 @@ func (c *connectorOverview) workers() (ids []string) {
 
 // askPeers adds what the other workers know.
 func (a *api) askPeers(ctx context.Context, o *overview) {
-	byName, peers := make(map[string]*connectorOverview), make(map[string]bool)
+	byName := make(map[string]*connectorOverview)
 	for i := range o.Connectors {
 		c := &o.Connectors[i]
 		byName[c.Name] = c
 		for _, id := range c.workers() {
-			peers[id] = true
+			o.addWorker(workerOverview{ID: id})
 		}
 	}
-	delete(peers, o.WorkerID)
 
 	ctx, cancel := context.WithTimeout(ctx, peerTimeout)
 	defer cancel()
-	ids := slices.Sorted(maps.Keys(peers))
-	answers, errs := make([]overview, len(ids)), make([]error, len(ids))
+	answers := make([]overview, len(o.Workers))
 	var asking sync.WaitGroup
-	for i, id := range ids {
-		asking.Go(func() { answers[i], errs[i] = a.askPeer(ctx, id) })
+	for i := range o.Workers {
+		if w := &o.Workers[i]; w.ID != o.WorkerID && w.MovesAt.IsZero() {
+			asking.Go(func() {
+				var err error
+				if answers[i], err = a.askPeer(ctx, w.ID); err != nil {
+					_, w.Silent = errors.AsType[*cluster.Error](err)
+					w.Error = strings.TrimPrefix(err.Error(), cluster.ForwardFailure)
+				}
+			})
+		}
 	}
 	asking.Wait()
 
-	for i, id := range ids {
-		worker := workerOverview{ID: id}
-		if errs[i] != nil {
-			worker.Error = errs[i].Error()
+	for i, asked := range slices.Clone(o.Workers) {
+		for _, theirs := range answers[i].Workers {
+			o.addWorker(theirs)
 		}
-		o.Workers = append(o.Workers, worker)
 		for _, theirs := range answers[i].Connectors {
 			if c := byName[theirs.Name]; c != nil {
-				c.learn(id, theirs)
+				c.learn(asked.ID, theirs)
 			}
 		}
 	}

@@ -76,6 +76,7 @@ var statusOfReason = map[cluster.Reason]int{
 	cluster.Invalid:     http.StatusBadRequest,
 	cluster.NotFound:    http.StatusNotFound,
 	cluster.Conflict:    http.StatusConflict,
+	cluster.Outdated:    http.StatusPreconditionFailed,
 	cluster.Unsettled:   http.StatusConflict,
 	cluster.Forbidden:   http.StatusForbidden,
 	cluster.Unavailable: http.StatusServiceUnavailable,

@@ -88,3 +88,17 @@ func (a *api) getDelivery(r *http.Request) (reply, error) {
 	}
 	return reply{status: http.StatusOK, body: body}, err
 }
+
+func (a *api) foreseeDelivery(r *http.Request) (reply, error) {
+	config, err := readConfig(r)
+	if err != nil {
+		return reply{}, err
+	}
+	strategy, stops, err := a.node.Foresee(r.Context(), config)
+	return reply{status: http.StatusOK, body: struct {
+		Strategy  string            `json:"strategy"`
+		Guarantee connect.Guarantee `json:"guarantee"`
+		How       string            `json:"how"`
+		Stops     []string          `json:"stops"`
+	}{strategy.Name, strategy.Guarantee, strategy.Doc, append([]string{}, stops...)}}, err
+}

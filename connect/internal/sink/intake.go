@@ -10,10 +10,9 @@ import (
 	"github.com/lockstep/lockstep/connect/internal/task"
 )
 
-const countRemovedUnread = "offsets_removed_unread"
-
 func (o *owner) Fetch(ctx context.Context, from kafka.Offsets, to session.Intake) error {
-	reader := kafka.NewReader(o.client, o.Definition.Consumer.Fetch, from, intake{to, o})
+	noteRemoved := func(offsets connect.OffsetRange) error { return o.noteRemoved(ctx, offsets) }
+	reader := kafka.NewReader(o.client, o.Definition.Consumer.Fetch, from, intake{to, o, noteRemoved})
 	reader.SawEnd, reader.NewEpoch, reader.Sift = o.Meter.Lag.SawEnd, o.newEpoch, o.sift
 	reader.Epochs = make(kafka.Epochs)
 	for p := range from {
@@ -24,10 +23,19 @@ func (o *owner) Fetch(ctx context.Context, from kafka.Offsets, to session.Intake
 	return reader.Run(ctx)
 }
 
+// noteRemoved leaves out what was delivered before a user moved the offset back.
+func (o *owner) noteRemoved(ctx context.Context, offsets connect.OffsetRange) error {
+	if offsets.Start = max(offsets.Start, o.marks.Of(offsets.TopicPartition).Delivered); offsets.Start >= offsets.End || o.Removed == nil {
+		return nil
+	}
+	return o.Removed(ctx, offsets)
+}
+
 // intake is a [kafka.Intake].
 type intake struct {
 	session.Intake
-	owner *owner
+	owner       *owner
+	noteRemoved func(connect.OffsetRange) error
 }
 
 func (i intake) OutOfRange(next int64, held connect.OffsetRange) (int64, error) {
@@ -42,11 +50,11 @@ func (i intake) OutOfRange(next int64, held connect.OffsetRange) (int64, error) 
 	where := fmt.Sprintf("topic %s, partition %d", held.Topic, held.Partition)
 	problem := fmt.Sprintf("%s ends at offset %d, before the next to read, %d", where, held.End, next)
 	if next < held.Start {
-		s.Counters.Add(countRemovedUnread, held.Start-next)
+		s.Counters.Add(task.CountRemovedUnread, held.Start-next)
 		problem = fmt.Sprintf("offsets %d to %d of %s were removed before they were read", next, held.Start-1, where)
 	}
 
-	if d.Guarantee == connect.ExactlyOnce || d.Consumer.Reset == kafka.ResetNone {
+	if d.StopsOutOfRange() {
 		if next < held.Start {
 			return 0, task.Stuck{Topic: held.Topic, Partition: held.Partition, Resume: held.Start}.Failure(d, problem+".")
 		}
@@ -57,5 +65,8 @@ func (i intake) OutOfRange(next int64, held connect.OffsetRange) (int64, error) 
 		resume = held.End
 	}
 	s.Log.Error(problem, "resuming_at", resume)
+	if next < held.Start {
+		return resume, i.noteRemoved(connect.OffsetRange{TopicPartition: held.TopicPartition, Start: next, End: held.Start})
+	}
 	return resume, nil
 }

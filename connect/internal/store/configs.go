@@ -173,7 +173,7 @@ func targetRecord(name string, target Target) kafka.Record {
 
 // recordValue is made of strings and numbers, and so always encodes.
 type recordValue interface {
-	map[string]map[string]string | commitValue | targetValue | Restart | Level | SessionKey | Fencing | statusValue | topicValue
+	map[string]map[string]string | commitValue | targetValue | Restart | Level | SessionKey | Fencing | statusValue | topicValue | Notice
 }
 
 func jsonRecord[V recordValue](key string, value V) kafka.Record {

@@ -74,6 +74,8 @@ type Statuses struct {
 	known map[Unit]Status
 	// topics holds the set of those that each connector has used.
 	topics map[string]map[string]bool
+	// notices is by connector, and then by subject.
+	notices map[string]map[string]Notice
 	// queued holds the latest unwritten record of each key.
 	queued map[string]kafka.Record
 	// flushed are closed once what is queued now has been written.
@@ -183,6 +185,9 @@ func (s *Statuses) apply(r *kafka.Record) error {
 	key := string(r.Key)
 	if use, ok := strings.CutPrefix(key, topicStatusPrefix); ok {
 		return s.applyTopic(use, r.Value)
+	}
+	if notice, ok := strings.CutPrefix(key, noticePrefix); ok {
+		return s.applyNotice(notice, r.Value)
 	}
 	unit, err := parseStatusKey(key)
 	if err != nil {

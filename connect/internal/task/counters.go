@@ -17,6 +17,7 @@ const (
 	CountDeadLettered   = "records_dead_lettered"
 	CountLettersRefused = "dead_letters_refused"
 	CountRetries        = "retries"
+	CountRemovedUnread  = "offsets_removed_unread"
 
 	countFiltered = "records_filtered"
 )

@@ -56,6 +56,8 @@ type Task struct {
 	// Started is called once the task is at work, or is waiting out an outage.
 	// It may be called more than once.
 	Started func()
+	// Removed, if set, is told of offsets that a sink is about to go on without. It returns once users can see that.
+	Removed func(context.Context, connect.OffsetRange) error
 }
 
 // Result returns what a run that ended with err reports: nil if the task was told to stop, and otherwise err.

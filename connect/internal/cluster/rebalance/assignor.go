@@ -53,6 +53,12 @@ func (p Plan) Claimed(connector string) bool {
 		slices.ContainsFunc(slices.Collect(maps.Keys(p.leaving)), isTask)
 }
 
+// Present returns the URLs of the round's workers.
+func (p Plan) Present() []string { return slices.Collect(maps.Keys(p.present)) }
+
+// Awaited returns, by URL, until when the units of each absent worker wait for it.
+func (p Plan) Awaited() map[string]time.Time { return maps.Clone(p.deadlines) }
+
 // worker is one member's share of either the connectors or the tasks.
 type worker struct {
 	id, url string

@@ -4,30 +4,35 @@ import { parseExact } from "./json.js";
 
 // Not the document's base, since fetch refuses an address that has a password in it.
 const base = new URL("api/", location.origin + location.pathname);
+const pollTimeout = 20_000;
 
-async function send(method, path, body, signal) {
+async function send(method, path, body, signal, headers) {
   let response, text;
   try {
     response = await fetch(base + path, {
       method,
       signal,
-      headers: { "X-Requested-With": "Lockstep", "Content-Type": "application/json", Accept: "application/json" },
+      headers: { "X-Requested-With": "Lockstep", "Content-Type": "application/json", Accept: "application/json", ...headers },
       body: JSON.stringify(body),
     });
     text = await response.text();
   } catch (cause) {
+    if (cause.name === "TimeoutError") throw new Error(`The worker has not answered within ${pollTimeout / 1000} seconds.`, { cause });
     const doubt = method === "GET" ? "" : " It may have got the request.";
     throw new Error(`The worker does not answer.${doubt}`, { cause });
   }
-  if (!response.ok) throw new Error(refusal(response, text));
+  if (!response.ok) throw Object.assign(new Error(refusal(response, text)), { status: response.status });
   return { text, headers: response.headers };
 }
+
+/** Kafka Connect ends the errors of a config with the route that lists them, as the page does. */
+const routeHint = /\nYou can also find the above list .*$/;
 
 function refusal({ status, statusText }, text) {
   if (status === 401) return "The worker does not accept your login. Reload the page to log in again.";
   const fallback = `The answer was HTTP ${status} ${statusText}`.trim() + ".";
   try {
-    return JSON.parse(text).message ?? fallback;
+    return JSON.parse(text).message?.replace(routeHint, "") ?? fallback;
   } catch {
     return fallback; // A proxy's own page.
   }
@@ -50,7 +55,6 @@ function warningsOf(headers) {
 }
 
 export const connector = (name) => `connectors/${encodeURIComponent(name)}`;
-const pollTimeout = 20_000;
 
 export async function overview() {
   const { text } = await send("GET", "lockstep/overview", undefined, AbortSignal.timeout(pollTimeout));
@@ -66,12 +70,19 @@ export async function validate(config) {
   return { keys: JSON.parse(text).configs, warnings: warningsOf(headers) };
 }
 
+export const foreseeDelivery = (config) => call("POST", "lockstep/delivery", config);
 export const plugins = () => call("GET", "connector-plugins?connectorsOnly=false");
 export const preview = (request) => call("POST", "lockstep/preview", request);
 export const create = (config, state) => call("POST", "connectors", { name: config.name ?? "", config, initial_state: state });
 
-export const config = (name) => call("GET", `${connector(name)}/config`);
-export const patchConfig = (name, changes) => call("PATCH", `${connector(name)}/config`, changes);
+export async function config(name) {
+  const { text, headers } = await send("GET", `${connector(name)}/config`);
+  return { config: JSON.parse(text), version: headers.get("ETag") };
+}
+
+/** Fails with the status 412 if the stored config is no longer that version. */
+export const patchConfig = (name, changes, version) => send("PATCH", `${connector(name)}/config`, changes, undefined, version && { "If-Match": version });
+export const acknowledge = (name, through) => call("DELETE", `lockstep/${connector(name)}/notices?through=${encodeURIComponent(through)}`);
 export const delivery = (name) => call("GET", `lockstep/${connector(name)}/delivery`);
 export const deadLetters = (name, limit) => call("GET", `lockstep/${connector(name)}/dead-letters?limit=${limit}`);
 
@@ -82,6 +93,7 @@ export const restart = (name) => call("POST", `${connector(name)}/restart?includ
 export const restartTask = (name, task) => call("POST", `${connector(name)}/tasks/${task}/restart`);
 export const remove = (name) => call("DELETE", connector(name));
 
-export const offsets = async (name) => (await call("GET", `${connector(name)}/offsets`)).offsets;
+export const offsets = async (name) => (await call("GET", `${connector(name)}/offsets`, undefined, AbortSignal.timeout(pollTimeout))).offsets;
+export const partitions = async (name) => (await call("GET", `lockstep/${connector(name)}/partitions`)).partitions;
 export const alterOffsets = (name, offsets) => call("PATCH", `${connector(name)}/offsets`, { offsets });
 export const resetOffsets = (name) => call("DELETE", `${connector(name)}/offsets`);

@@ -11,7 +11,9 @@ const history = new History();
 export const cluster = new Resource(async () => {
   const [{ worker_id: worker, workers, connectors, time: stamp }, ailment] = await Promise.all([api.overview(), api.ailment()]);
   const time = Date.parse(stamp);
+  const movesAt = new Map(workers.map(({ id, moves_at }) => [id, moves_at]));
   for (const connector of connectors) {
+    for (const unit of [connector, ...connector.tasks]) unit.moves_at = movesAt.get(unit.worker_id);
     for (const task of connector.tasks) task.health = taskHealth(task);
     connector.health = connectorHealth(connector);
     connector.incidents = incidentsOf(connector);

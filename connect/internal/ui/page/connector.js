@@ -7,9 +7,10 @@ import { deadLettersTab } from "./dead-letters.js";
 import { h } from "./dom.js";
 import { offsetsTab } from "./offsets.js";
 import { operations } from "./operations.js";
+import { restart } from "./restart.js";
 import { connectorHref } from "./routes.js";
 import { tasksTab } from "./tasks.js";
-import { editors } from "./unsaved.js";
+import { editors, hasTypedOffsets, offsetDrafts } from "./unsaved.js";
 import { badge, button, empty } from "./widgets.js";
 
 const tabs = new Map([
@@ -37,14 +38,26 @@ export function connectorView({ name, tab }) {
 
 function controls(connector) {
   const { name, state } = connector;
-  const control = (label, send, done, off) => button(label, () => act({ send: () => send(name), done: `${done} ${name}.` }), { off: off || busy() });
+  // The second click of a double click would find Resume where Pause was.
+  const control = (label, use, off) => button(label, (event) => event.detail < 2 && use(), { off: off || busy() });
   const stopped = state === "STOPPED";
   return h("div.buttons", null,
     operations.filter(({ offered }) => offered(connector)).map(({ label, start }) => button(label, () => start(connector), { key: label, off: busy() })),
-    stopped || state === "PAUSED" ? control("Resume", api.resume, "Resuming") : control("Pause", api.pause, "Pausing"),
-    control("Stop", api.stop, "Stopping", stopped),
-    control("Restart", api.restart, "Restarting", stopped),
+    stopped || state === "PAUSED"
+      ? control("Resume", () => resume(name))
+      : control("Pause", () => act({ send: () => api.pause(name), done: `Pausing ${name}.` })),
+    control("Stop", () => act({ send: () => api.stop(name), done: `Stopping ${name}.` }), stopped),
+    control("Restart", () => restart(connector), stopped),
     button("Delete", () => remove(name), { class: "danger", off: busy() }));
+}
+
+async function resume(name) {
+  const confirm = hasTypedOffsets(offsetDrafts.get(name)) && {
+    title: `Resume ${name} without your new offsets?`,
+    detail: h("p", null, "The offsets that you have typed are not altered yet. It would go on from the old ones."),
+    verb: "Resume",
+  };
+  if (await act({ confirm, send: () => api.resume(name), done: `Resuming ${name}.` })) offsetDrafts.delete(name);
 }
 
 function remove(name) {
@@ -57,6 +70,7 @@ function remove(name) {
     async send() {
       await api.remove(name);
       editors.delete(name);
+      offsetDrafts.delete(name);
       location.hash = "#/";
     },
     done: `Deleted ${name}.`,

@@ -1,9 +1,11 @@
 // The list of connectors.
 
 import { h } from "./dom.js";
-import { amount, compareNames, count, firstLine, simpleName } from "./format.js";
+import { amount, compareNames, count, firstLine, rootCauseFirst, simpleName } from "./format.js";
 import { healths, isTrouble, worstFirst } from "./health.js";
 import { timing } from "./incidents.js";
+import { moveButton } from "./move.js";
+import { worstNotice } from "./notices.js";
 import { plots, sparkline } from "./plot.js";
 import { Pager, badge, button, column, connectorLink, empty, guarantee, matches, searchBox, table, toggle } from "./widgets.js";
 
@@ -16,22 +18,22 @@ const orders = {
   "Records/s": { compare: mostFirst("rate"), direction: "descending" },
 };
 
-/** It outlasts a visit to a connector. */
+/** They outlast a visit to a connector. */
 const choice = { query: "", health: null, order: "State" };
+const pager = new Pager();
 
 export function connectorsView() {
-  const pager = new Pager();
   const create = h("a.button.primary", { href: "#/new" }, "New connector");
 
   return ({ connectors, total, time }) => {
-    if (connectors.length === 0) return empty("No connectors yet", h("p", null, "A connector moves records between Kafka and another system."), create);
+    if (connectors.length === 0) return empty("No connectors yet", h("p", null, "A connector moves records between Kafka and another system."), create, moveButton());
     const found = connectors
       .filter((c) => (!choice.health || c.health === choice.health) && matches(choice.query, c.name, c.class))
       .sort((a, b) => orders[choice.order].compare(a, b) || byName(a, b));
     return [
       h("h1.unseen", null, "Connectors"),
       plots(total.samples),
-      h("div.toolbar", null, searchBox("Find by name or class", choice.query, (text) => (choice.query = text)), healthFilter(connectors), h("span.gap"), create),
+      h("div.toolbar", null, searchBox("Find by name or class", choice.query, (text) => (choice.query = text)), healthFilter(connectors), h("span.gap"), moveButton(), create),
       found.length === 0
         ? empty("No connector matches", button("Show all", () => Object.assign(choice, { query: "", health: null })))
         : table(columns(), pager.visible(found).map((connector) => row(connector, time))),
@@ -54,22 +56,29 @@ function columns() {
   const sortable = (label, kind) => h("th", { scope: "col", class: kind, "aria-sort": choice.order === label && orders[label].direction },
     button(label, () => (choice.order = label)));
   return [
-    sortable("Connector"), sortable("State"), column("Class", "wide"), column("Guarantee", "medium"), column("Tasks", "number medium"),
-    sortable("Lag", "number"), sortable("Records/s", "number"), column("Last minute", "medium"),
+    sortable("Connector"), sortable("State"), column("Class", "widest"), column("Guarantee", "wide"), column("Tasks", "number medium"),
+    sortable("Lag", "number"), sortable("Records/s", "number"), column("Last minute", "wide"),
   ];
 }
 
+function cause(connector, now) {
+  const [worst] = connector.incidents;
+  const notice = worstNotice(connector);
+  const line = (lead, { error }) => h("div.cause", { title: firstLine(error) }, lead && [lead, ": "], rootCauseFirst(error));
+  if (worst && isTrouble(worst.health)) return line(worst.time && timing(worst, now), worst);
+  return notice && line(h("span.error", null, notice.title), notice);
+}
+
 function row(connector, now) {
-  const { name, health, tasks, incidents: [worst] } = connector;
+  const { name, health, tasks } = connector;
   const running = tasks.filter((task) => task.health === "running").length;
   return h("tr", { key: name },
-    h("td.fills", null, connectorLink(name),
-      worst && isTrouble(worst.health) && h("div.cause", { title: firstLine(worst.error) }, worst.time && `${timing(worst, now)}: `, firstLine(worst.error))),
+    h("td.fills", null, connectorLink(name), cause(connector, now)),
     h("td", null, badge(health)),
-    h("td.quiet.wide", { title: connector.class }, simpleName(connector.class)),
-    h("td.medium", null, guarantee(connector)),
+    h("td.quiet.widest", { title: connector.class }, simpleName(connector.class)),
+    h("td.wide", null, guarantee(connector)),
     h("td.number.medium", { title: "Running, of all" }, `${running}/${tasks.length}`),
     h("td.number", null, amount(connector.lag)),
     h("td.number", null, amount(connector.rate)),
-    h("td.medium", null, sparkline(connector.samples)));
+    h("td.wide", null, sparkline(connector.samples)));
 }

@@ -2,7 +2,7 @@
 
 import * as api from "./api.js";
 import { h } from "./dom.js";
-import { clock, plural } from "./format.js";
+import { clock, plural, words } from "./format.js";
 import { scalarText } from "./json.js";
 import { request } from "./resource.js";
 import { connectorHref } from "./routes.js";
@@ -42,11 +42,14 @@ function letter({ partition, offset, timestamp, key, value, headers }) {
   const cause = context("exception.message");
   const origin = ["topic", "partition", "offset"].filter(context).map((name) => `${name} ${context(name)}`).join(", ");
   return h("article.card.letter", { key: place },
-    h("div.heading", null, h("strong", null, timestamp ? clock(timestamp) : "No timestamp"), h("span.quiet", null, place)),
+    h("div.heading", null,
+      h("strong", null, origin ? `The record of ${origin}` : "A record that does not say where it is from, or which connector refused it"),
+      h("span.gap"), h("span.quiet", null, `In the queue at ${place}`)),
     h("dl.record", null,
       h("dt", null, "Cause"),
-      h("dd", { class: !cause && "quiet" }, cause ?? "Not kept. See errors.deadletterqueue.context.headers.enable."),
-      origin && [h("dt", null, "From"), h("dd", null, origin, context("stage") && `, at ${context("stage")}`)],
+      h("dd", { class: !cause && "quiet" }, cause ?? "Not kept: the letter was written without errors.deadletterqueue.context.headers.enable."),
+      context("stage") && [h("dt", null, "Failed at"), h("dd", null, words(context("stage")).toLowerCase())],
+      timestamp && [h("dt", null, "Record's time"), h("dd", null, clock(timestamp))],
       entry("Key", key), entry("Value", value)),
     headers.length > 0 && h("details", null,
       h("summary", null, plural(headers.length, "header")),

@@ -21,7 +21,7 @@ function pluginKind(key) {
   return /^predicates\..+\.type$/.test(key) ? "predicate" : null;
 }
 
-/** The key is {definition, choices, error, warning, fixed, multiline}. */
+/** The key is {definition, choices, error, warning, fixed, multiline, unset}. The last says what it means to leave it out. */
 export function field(draft, key, plugins) {
   const { definition: { name, required, documentation }, error, warning, fixed } = key;
   const id = fieldID(name);
@@ -30,15 +30,20 @@ export function field(draft, key, plugins) {
     h("label", { for: id }, name, required && h("span.quiet", null, " required")),
     h("div.control", null,
       control(draft, key, plugins, { id, readonly: fixed, "aria-describedby": `about-${id}`, "aria-invalid": error && "true" }),
-      button("×", () => draft.set(name, undefined), { class: "plain", "aria-label": `Remove ${name}`, title: "Remove", disabled: fixed || !draft.values.has(name) })),
+      draft.values.has(name)
+        ? button("×", () => draft.set(name, undefined), { class: "plain", "aria-label": `Remove ${name}`, title: "Remove", disabled: fixed })
+        : button("“”", () => draft.set(name, ""), { class: "plain shy", "aria-label": `Set ${name} to empty`, title: "Set to empty", disabled: !mayBeEmpty(key) })),
     h("div.about", { id: `about-${id}` },
       error && h("p.error", null, error),
       h("p", { class: warning ? "warning" : "quiet" }, documentation)));
 }
 
-function control(draft, { definition, choices, multiline }, plugins, props) {
+const mayBeEmpty = ({ definition: { type }, choices }) => [undefined, "STRING", "LIST", "PASSWORD"].includes(type) && (type === "LIST" || choices.length === 0);
+
+function control(draft, { definition, choices, multiline, unset }, plugins, props) {
   const { name, type, default_value: fallback } = definition;
   const value = draft.values.get(name) ?? "";
+  const placeholder = draft.values.get(name) === "" ? "Empty" : fallback;
   const change = (text) => draft.set(name, text || undefined);
 
   if (draft.original.get(name) === mask) {
@@ -48,18 +53,18 @@ function control(draft, { definition, choices, multiline }, plugins, props) {
   }
   // An input drops line breaks.
   if (multiline) return textArea(value.replace(/\r\n?/g, "\n"), change, { ...props, rows: 3, class: isSecret(definition) && "secret" });
-  if (isSecret(definition)) return textInput(value, change, { ...props, type: "password", autocomplete: "new-password" });
+  if (isSecret(definition)) return textInput(value, change, { ...props, type: "password", autocomplete: "new-password", placeholder: draft.values.has(name) && placeholder });
 
   const kind = pluginKind(name);
   const known = kind ? plugins.filter((plugin) => plugin.type === kind).map((plugin) => plugin.class) : choices;
   const options = type === "BOOLEAN" ? ["true", "false"] : known;
-  if (options.length === 0) return textInput(value, change, { ...props, placeholder: fallback });
+  if (options.length === 0) return textInput(value, change, { ...props, placeholder });
   if (kind || type === "LIST") {
     return [
-      textInput(value, change, { ...props, placeholder: fallback, list: `for-${props.id}` }),
+      textInput(value, change, { ...props, placeholder, list: `for-${props.id}` }),
       h("datalist", { id: `for-${props.id}` }, options.map((option) => h("option", { value: option }))),
     ];
   }
   const given = [...new Set([...options, value])].filter(Boolean).map((option) => [option, option]);
-  return select(value, [["", fallback ? `${fallback} (default)` : "Not set"], ...given], change, { ...props, class: !value && "quiet" });
+  return select(value, [["", unset || (fallback ? `${fallback} (default)` : "Not set")], ...given], change, { ...props, class: !value && "quiet" });
 }

@@ -2,14 +2,19 @@
 // the config: naming a transform's class brings that transform's keys.
 
 import { h } from "./dom.js";
-import { field, fieldID } from "./field.js";
-import { count } from "./format.js";
+import { field, fieldID, isSecret } from "./field.js";
+import { count, words } from "./format.js";
 import { button, matches, searchBox, textInput, toggle } from "./widgets.js";
 
 const otherKeys = "Other keys";
 
 /** A connector's own groups come before those that every connector has, "Common" apart. */
 const rank = (group) => (group === otherKeys ? 2 : Number(/^(Transforms|Predicates|Error Handling)\b/.test(group)));
+
+const isCredential = (definition) => isSecret(definition) || /(username|keysource|access[._]key[._]id)$|credentials/i.test(definition.name);
+
+/** What a search finds a key by. */
+const searchTexts = (definition) => [definition.name, definition.documentation, isCredential(definition) ? "authentication credentials login" : ""];
 
 export class Form {
   /** Whether to mark the keys that are missing, and not only those that are wrong. */
@@ -19,9 +24,11 @@ export class Form {
   #query = "";
   #all = false;
   #newKey = "";
-  /** Neither set ever loses a key, so that no field goes or changes under the user's hands. */
+  /** No set ever loses a key, so that no field goes or changes under the user's hands. */
   #shown = new Set(["transforms", "key.converter", "value.converter"]);
   #multiline = new Set();
+  /** Those that the user has given or asked for. Any other goes when the worker no longer declares it. */
+  #own = new Set();
 
   /** The fixed keys cannot be edited, unless they have been as JSON. */
   constructor(draft, fixed) {
@@ -33,13 +40,14 @@ export class Form {
   reveal(key) {
     this.#query = "";
     this.#shown.add(key);
+    this.#own.add(key);
     setTimeout(() => document.getElementById(fieldID(key))?.focus());
   }
 
   draw(plugins, modes) {
     const keys = this.#keys();
-    const visible = keys.filter(({ definition: { name, documentation } }) =>
-      (this.#query ? matches(this.#query, name, documentation) : this.#all || this.#shown.has(name)));
+    const visible = keys.filter(({ definition }) =>
+      (this.#query ? matches(this.#query, ...searchTexts(definition)) : this.#all || this.#shown.has(definition.name)));
     const groups = [...Map.groupBy(visible, ({ group }) => group)].sort(([a], [b]) => rank(a) - rank(b));
     return [
       h("div.toolbar", null,
@@ -59,18 +67,22 @@ export class Form {
     const errors = draft.errors();
     const idle = draft.idleKeys();
     const judged = new Map((draft.verdict.value?.keys ?? []).map((key) => [key.definition.name, key]));
-    return [...new Set([...judged.keys(), ...draft.values.keys(), ...this.#shown])].map((name) => {
+    return [...new Set([...judged.keys(), ...draft.values.keys(), ...this.#own])].map((name) => {
       const { definition = { name, documentation: "" }, value } = judged.get(name) ?? {};
       const given = draft.values.has(name);
+      if (given) this.#own.add(name);
+      if (definition.group && rank(definition.group) === 0 && isCredential(definition) && !/ssl|\.override\./.test(name)) this.#shown.add(name);
       if (given || errors.has(name) || definition.required || definition.importance === "HIGH") this.#shown.add(name);
       if (/[\r\n]/.test(draft.values.get(name))) this.#multiline.add(name);
+      const inForce = name === "delivery.guarantee" && !given && draft.verdict.value?.delivery?.guarantee;
       return {
         definition,
+        unset: inForce && `Not set, which gives ${words(inForce)}`,
         group: !value || definition.group === "Without effect" ? otherKeys : (definition.group ?? "Common"),
         choices: value?.recommended_values ?? [],
         error: (given || this.strict) && errors.get(name),
         warning: idle.has(name),
-        fixed: this.#fixed.includes(name) && draft.values.get(name) === draft.original.get(name),
+        fixed: this.#fixed.includes(name) && given && draft.values.get(name) === draft.original.get(name),
         multiline: this.#multiline.has(name),
       };
     });

@@ -39,5 +39,12 @@ export const packageOf = (className) => className.slice(0, Math.max(0, className
 
 export const firstLine = (text) => text.split("\n", 1)[0];
 
+/** An error's first line with its end in front. Errors name what they were doing before why they failed, and a row has little room. */
+export function rootCauseFirst(error) {
+  const line = firstLine(error);
+  const [, context, cause] = line.match(/^(.+): (.{12,})$/) ?? [];
+  return cause ? `${cause} · ${context}` : line;
+}
+
 /** Orders names so that "task-2" comes before "task-10". */
 export const compareNames = new Intl.Collator("en", { numeric: true }).compare;

@@ -11,17 +11,20 @@ export function timing({ health, time }, now) {
   return isTrouble(health) ? `For ${age}` : `${age} ago`;
 }
 
-function whichTasks(ids) {
+export const whenItMoves = (time, now) => `moves to the other workers in ${duration(time - now)}, at ${clock(time)}`;
+
+export function whichTasks(ids) {
   if (ids.length > 8) return ` ${plural(ids.length, "task")}`;
   return ids.length > 0 && ` ${ids.length === 1 ? "task" : "tasks"} ${ids.join(", ")}`;
 }
 
 export function incidentCard(incident, now) {
-  const { connector, tasks, workers, health, error, time, nextRestart, restarts } = incident;
+  const { connector, tasks, workers, health, error, time, nextRestart, movesAt, restarts } = incident;
   const lasting = isTrouble(health);
   const remarks = [
     time && `${timing(incident, now)}, ${lasting ? "since" : "at"} ${clock(time)}`,
     nextRestart && `Restarts by itself in ${duration(nextRestart - now)}`,
+    movesAt && `It ${whenItMoves(movesAt, now)}`,
     restarts > 0 && `${plural(restarts, "restart")} so far`,
   ];
   return h("article.card.incident", { key: `${tasks[0]}/${connector}`, class: lasting && health },

@@ -8,10 +8,10 @@ import { createView } from "./create.js";
 import { h, mount, redraw } from "./dom.js";
 import { errorsView } from "./errors.js";
 import { clock, count } from "./format.js";
-import { isTrouble } from "./health.js";
+import { isLost, needsAttention } from "./health.js";
 import { currentRoute } from "./routes.js";
 import { empty, failure, loading } from "./widgets.js";
-import { workersView } from "./workers.js";
+import { workerAlarm, workersView } from "./workers.js";
 
 const sections = new Map([
   ["connectors", { title: "Connectors", view: connectorsView }],
@@ -38,26 +38,28 @@ function enter() {
 }
 
 function header({ value, error }) {
-  const troubled = value?.connectors.filter(({ health }) => isTrouble(health)).length;
+  const troubled = value && value.connectors.filter(needsAttention).length + value.workers.filter(isLost).length;
   const link = (section, extra) => h("a", { href: `#/${section}`, "aria-current": route.section === section && "page" }, sections.get(section).title, extra);
   return h("header", null,
     h("a.brand", { href: "#/" }, h("img", { src: "icon.svg", alt: "" }), "Lockstep"),
     h("nav.tabs", { "aria-label": "Sections" },
       link("connectors"), link("workers"),
-      link("errors", troubled > 0 && h("span.alarm", { title: "Connectors in trouble" }, count(troubled)))),
+      link("errors", troubled > 0 && h("span.alarm", { title: "Connectors and workers in trouble" }, count(troubled)))),
     value && h("span.badge.via.wide", { class: error || value.ailment ? "failed" : "running", title: "The worker that answers" }, value.worker));
 }
 
 function page() {
   const { value, error } = cluster;
-  const silent = value?.workers.filter((worker) => worker.error) ?? [];
+  const workers = error || route.section === "workers" ? [] : (value?.workers ?? []);
+  const terse = workers.filter((worker) => worker.error && !isLost(worker));
   return [
     header(cluster),
     h("main", { tabindex: "-1", class: error && "stale" },
       error && failure(error.message, value && ` This is how things stood at ${clock(value.time)}.`, " Trying again."),
       !error && value?.ailment && failure(value.ailment, " These states may be out of date."),
-      !error && silent.length > 0 && route.section !== "workers" && h("p.banner", null,
-        `Throughput, lag and stalls leave out ${silent.map(({ id }) => id).join(", ")}. `, h("a", { href: "#/workers" }, "See why")),
+      route.section !== "errors" && workers.filter(isLost).map((worker) => workerAlarm(worker, value.time)),
+      terse.length > 0 && h("p.banner", null,
+        `Throughput, lag and stalls leave out ${terse.map(({ id }) => id).join(", ")}. `, h("a", { href: "#/workers" }, "See why")),
       value ? h("div", { key: `${route.section}/${route.name}` }, view(value)) : !error && loading()),
   ];
 }

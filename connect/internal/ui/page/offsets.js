@@ -3,42 +3,41 @@
 import { act, busy } from "./actions.js";
 import * as api from "./api.js";
 import { h } from "./dom.js";
-import { compareNames, plural } from "./format.js";
+import { compareNames, count, plural } from "./format.js";
 import { parseExact, parseObject, scalarText } from "./json.js";
-import { request } from "./resource.js";
+import { Resource } from "./resource.js";
+import { offsetDrafts } from "./unsaved.js";
 import { Pager, button, column, empty, loaded, table, textInput } from "./widgets.js";
 
-const largestOffset = 2n ** 63n - 1n;
-
-/** How partitions and offsets are written: a sink's as "orders-0" and "42", and a source's as JSON. */
-const sinkNotation = {
-  example: "topic-0",
-  showPartition: (partition) => `${partition.kafka_topic}-${partition.kafka_partition}`,
-  showOffset: (offset) => scalarText(offset.kafka_offset),
-  parsePartition(text) {
-    const [, topic, number] = text.match(/^(.+)-(\d{1,9})$/) ?? [];
-    if (!topic) throw new Error("A partition is written as topic-0.");
-    return { kafka_topic: topic, kafka_partition: Number(number) };
-  },
-  parseOffset(text) {
-    if (!/^\d+$/.test(text) || BigInt(text) > largestOffset) throw new Error(`An offset is a whole number from 0 to ${largestOffset}.`);
+/** A sink has a row for each partition of its topics, and its offsets are numbers. */
+const sinkOffsets = {
+  none: "The connector's topics do not exist.",
+  rows: async (name) => (await api.partitions(name)).map(({ topic, partition, start, end, committed }) => ({
+    label: `${topic}-${partition}`,
+    partition: { kafka_topic: topic, kafka_partition: partition },
+    committed: committed === undefined ? "" : scalarText(committed),
+    held: { start: BigInt(scalarText(start)), end: BigInt(scalarText(end)) },
+  })),
+  parse(text, { held: { start, end } }) {
+    if (!/^\d+$/.test(text) || BigInt(text) < start || BigInt(text) > end) throw new Error(`Give a whole number from ${start} to ${end}.`);
     return { kafka_offset: parseExact(String(BigInt(text))) };
   },
 };
-const sourceNotation = { example: "{…}", showPartition: JSON.stringify, showOffset: JSON.stringify, parsePartition: parseObject, parseOffset: parseObject };
+
+/** A source's partitions and offsets are JSON, and only it knows which there are. */
+const sourceOffsets = {
+  none: "The connector has committed none.",
+  rows: async (name) => (await api.offsets(name))
+    .map(({ partition, offset }) => ({ label: JSON.stringify(partition), partition, committed: offset ? JSON.stringify(offset) : "" }))
+    .sort((a, b) => compareNames(a.label, b.label)),
+  parse: parseObject,
+};
 
 export function offsetsTab(name) {
-  const offsets = request(() => api.offsets(name));
+  let kind, drawnAt;
+  const offsets = new Resource(() => kind.rows(name));
   const pager = new Pager();
-  /** What has been typed for the stored partitions, by their text, and the rows of new ones. */
-  const typed = new Map();
-  let added = [];
-  let drawnAt;
-
-  function discard() {
-    typed.clear();
-    added = [];
-  }
+  const discard = () => offsetDrafts.delete(name);
 
   async function change(action) {
     if (!(await act(action))) return;
@@ -47,41 +46,43 @@ export function offsetsTab(name) {
   }
 
   return ({ type, state }, now) => {
-    if (drawnAt && drawnAt !== now && !offsets.loading) offsets.load(); // In step with the polls.
+    const sink = type === "sink";
+    kind = sink ? sinkOffsets : sourceOffsets;
+    if (drawnAt !== now && !offsets.loading) offsets.load(); // In step with the polls.
     drawnAt = now;
-    const notation = type === "sink" ? sinkNotation : sourceNotation;
+    if (!offsetDrafts.has(name)) offsetDrafts.set(name, { typed: new Map(), added: [] });
+    const { typed, added } = offsetDrafts.get(name);
     const stopped = state === "STOPPED";
 
     return loaded(offsets, (stored) => {
-      const known = storedRows(stored, notation, typed);
+      const known = stored.map((row) => editable(row, typed));
       const rows = [...known, ...added];
-      const changes = rows.map((row) => changeOf(row, notation)).filter(Boolean);
+      const changes = new Map(rows.map((row) => [row, changeOf(row, rows, kind)]).filter(([, change]) => change));
       const off = !stopped || busy();
+      const sendable = changes.size > 0 && [...changes.values()].every(({ error }) => !error);
       return [
         h("div.toolbar", null,
           h("span.quiet", null, stopped ? "An offset that you leave empty is cleared." : "Stop the connector to change its offsets."),
           h("span.gap"),
           h("div.buttons", null,
-            button("Add a partition", () => added.push(newRow(added.length)), { off }),
-            button("Discard", discard, { off: changes.length + added.length === 0 }),
-            button("Alter offsets", () => change(alteration(name, changes)), { class: "primary", off: off || changes.length === 0 || changes.some((c) => c.error) }),
-            button("Reset all", () => change(reset(name, type)), { class: "danger", off }))),
+            !sink && button("Add a partition", () => added.push(newRow(added.length)), { off }),
+            button("Discard", discard, { off: changes.size + added.length === 0 }),
+            button("Alter offsets", () => change(alteration(name, changes, sink)), { class: "primary", off: off || !sendable }),
+            button("Reset all", () => change(reset(name, sink)), { class: "danger", off }))),
         rows.length === 0
-          ? empty("No offsets", h("p", null, "The connector has committed none."))
-          : table([column("Partition"), column("Committed"), stopped && column("New offset")],
-            [...pager.visible(known), ...added].map((row) => offsetRow(row, notation, stopped))),
+          ? empty("No offsets", h("p", null, kind.none))
+          : table([column("Partition"), sink && [column("Start"), column("End")], column("Committed"), stopped && column("New offset")],
+            [...pager.visible(known), ...added].map((row) => offsetRow(row, changes.get(row)?.error, stopped))),
         pager.footer(stored),
       ];
     });
   };
 }
 
-function storedRows(stored, notation, typed) {
-  return stored.map(({ partition, offset }) => {
-    const label = notation.showPartition(partition);
-    const committed = offset ? notation.showOffset(offset) : "";
-    return { key: label, partition, label, committed, text: typed.get(label) ?? committed, type: (text) => typed.set(label, text) };
-  }).sort((a, b) => compareNames(a.label, b.label));
+function editable(row, typed) {
+  const { label, committed } = row;
+  const type = (text) => (text === committed ? typed.delete(label) : typed.set(label, text));
+  return { ...row, key: label, text: typed.get(label) ?? committed, type };
 }
 
 function newRow(key) {
@@ -89,46 +90,68 @@ function newRow(key) {
   return row;
 }
 
-/** Null if a row is as it was, and else {row, entry} or {row, error}. */
-function changeOf(row, notation) {
+/** Null if a row is as it was, and else {entry} or {error}. */
+function changeOf(row, rows, kind) {
   const text = row.text.trim();
   if (text === row.committed) return null;
   try {
-    const partition = row.isNew ? notation.parsePartition(row.label.trim()) : row.partition;
-    return { row, entry: { partition, offset: text ? notation.parseOffset(text) : null } };
+    const partition = row.isNew ? parseObject(row.label) : row.partition;
+    if (row.isNew && rows.some((other) => other !== row && identity(other) === identity(row))) throw new Error("This partition has a row already.");
+    return { entry: { partition, offset: text ? kind.parse(text, row) : null } };
   } catch (error) {
-    return { row, error: error.message };
+    return { error: error.message };
   }
 }
 
-function offsetRow(row, notation, editable) {
-  const error = changeOf(row, notation)?.error;
+/** A source's partition, whatever its spaces and the order of its members. */
+function identity({ label }) {
+  try {
+    const partition = parseObject(label);
+    return JSON.stringify(partition, Object.keys(partition).sort());
+  } catch {
+    return label;
+  }
+}
+
+function offsetRow(row, error, stopped) {
+  const { label, held } = row;
   return h("tr.verbatim", { key: row.key },
-    h("td", null, row.isNew ? textInput(row.label, (text) => (row.label = text), { "aria-label": "New partition", placeholder: notation.example }) : row.label),
+    h("td", null, row.isNew ? textInput(label, (text) => (row.label = text), { "aria-label": "New partition", placeholder: "{…}" }) : label),
+    held && [h("td", null, String(held.start)), h("td", null, String(held.end))],
     h("td", null, row.committed || "–"),
-    editable && h("td", null,
-      textInput(row.text, row.type, { "aria-label": `New offset of ${row.label}`, "aria-invalid": error && "true" }),
+    stopped && h("td", null,
+      textInput(row.text, row.type, { "aria-label": `New offset of ${label}`, "aria-invalid": error && "true" }),
       error && h("p.error", null, error)));
 }
 
-function alteration(name, changes) {
+/** What a sink makes of a new offset. Not every offset has a record, hence "up to". */
+function effect({ text, committed, held: { start, end } }) {
+  if (!text.trim()) return "Begins where auto.offset.reset says";
+  const old = BigInt(committed || start);
+  const moved = BigInt(text) - (old < start ? start : old > end ? end : old);
+  const records = (n) => `up to ${count(n)} ${n === 1n ? "record" : "records"}`;
+  if (moved === 0n) return "Skips and repeats nothing";
+  return moved > 0n ? `Skips ${records(moved)}` : `Repeats ${records(-moved)}`;
+}
+
+function alteration(name, changes, sink) {
   return {
     confirm: {
-      title: `Alter ${plural(changes.length, "offset")} of ${name}?`,
+      title: `Alter ${plural(changes.size, "offset")} of ${name}?`,
       detail: [
         h("p", null, "Once it resumes, a lower offset reads records again, and a higher one skips them."),
-        table([column("Partition"), column("From"), column("To")], changes.map(({ row }) =>
-          h("tr.verbatim", null, h("td", null, row.label), h("td", null, row.committed || "–"), h("td", null, row.text.trim() || "cleared")))),
+        table([column("Partition"), column("From"), column("To"), sink && column("Effect")], [...changes.keys()].map((row) =>
+          h("tr.verbatim", null, [row.label, row.committed || "–", row.text.trim() || "cleared"].map((text) => h("td", null, text)), sink && h("td.prose", null, effect(row))))),
       ],
       verb: "Alter",
     },
-    send: () => api.alterOffsets(name, changes.map(({ entry }) => entry)),
+    send: () => api.alterOffsets(name, [...changes.values()].map(({ entry }) => entry)),
     done: "Altered the offsets.",
   };
 }
 
-function reset(name, type) {
-  const start = type === "sink" ? "where auto.offset.reset says, by default at the start of each topic" : "as if it were new";
+function reset(name, sink) {
+  const start = sink ? "where auto.offset.reset says, by default at the start of each topic" : "as if it were new";
   return {
     confirm: { title: `Reset all offsets of ${name}?`, detail: h("p", null, `They cannot be brought back. Once it resumes, it begins ${start}.`), verb: "Reset" },
     send: () => api.resetOffsets(name),

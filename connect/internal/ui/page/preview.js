@@ -9,11 +9,14 @@ import { button, failure, textArea, textInput, toggle } from "./widgets.js";
 
 /** Returns functions that draw the panel, and a button that runs it from afar. */
 export function previewPanel(draft) {
-  const typed = { chosen: false, key: "", value: "" };
+  const typed = { chosen: false, topic: "", key: "", value: "" };
   const bytes = (text) => (text ? { text } : null);
-  const wanted = () => ({ config: draft.config(), records: typed.chosen ? [{ key: bytes(typed.key), value: bytes(typed.value) }] : undefined });
+  const needsTopic = () => Boolean(draft.values.get("topics.regex"));
+  const record = () => ({ topic: needsTopic() ? typed.topic.trim() : undefined, key: bytes(typed.key), value: bytes(typed.value) });
+  const wanted = () => ({ config: draft.config(), records: typed.chosen ? [record()] : undefined });
   const preview = new Resource(async () => {
     const request = wanted();
+    if (request.records?.[0].topic === "") throw new Error("Give the record a topic, since the config has topics.regex.");
     return { request: JSON.stringify(request), ...(await api.preview(request)) };
   });
 
@@ -31,6 +34,7 @@ export function previewPanel(draft) {
         toggle("Latest records", !typed.chosen, () => (typed.chosen = false)), toggle("A record of mine", typed.chosen, () => (typed.chosen = true))),
       button("Run preview", () => preview.load(), { off: preview.loading })),
     typed.chosen && h("div.sample", null,
+      needsTopic() && textInput(typed.topic, (text) => (typed.topic = text), { "aria-label": "The record's topic", placeholder: "Topic" }),
       textInput(typed.key, (text) => (typed.key = text), { "aria-label": "The record's key", placeholder: "Key" }),
       textArea(typed.value, (text) => (typed.value = text), { "aria-label": "The record's value", placeholder: "Value", rows: 3 })),
     preview.loading && h("p.quiet", { role: "status" }, "Reading records…"),
@@ -42,7 +46,7 @@ function outcome({ request, warnings, records }, present) {
   return [
     request !== present && h("p.banner", null, "This preview is from before your last change."),
     warnings.map((warning) => h("p.warning", null, warning)),
-    records.length === 0 && h("p.quiet", null, "The topics have no records. Try one of your own."),
+    records.length === 0 && h("p.quiet", null, "Try a record of your own."),
     records.map(({ topic, partition, offset, steps }) => h("article.card", null,
       h("div.heading", null, h("strong", null, topic), h("span.quiet", null, `partition ${partition}, offset ${scalarText(offset)}`)),
       h("ol.steps", null, steps.map((step, i) => stepItem(step, steps[i - 1]?.record ?? { topic }))))),

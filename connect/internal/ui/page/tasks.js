@@ -1,13 +1,15 @@
 // A connector's first tab: what it promises, how it is doing, and its tasks.
 
-import { act, busy } from "./actions.js";
+import { busy } from "./actions.js";
 import * as api from "./api.js";
 import { h } from "./dom.js";
 import { amount, count, simpleName, words } from "./format.js";
 import { sum } from "./history.js";
 import { incidentCard } from "./incidents.js";
+import { noticeCard } from "./notices.js";
 import { plots } from "./plot.js";
 import { request } from "./resource.js";
+import { restart } from "./restart.js";
 import { Pager, badge, button, column, facts, guarantee, table } from "./widgets.js";
 
 export function tasksTab(name) {
@@ -24,20 +26,20 @@ export function tasksTab(name) {
         ["Strategy", promise.strategy],
         ["How", promise.strategy === delivery.value?.strategy ? delivery.value?.how : null],
       ]),
+      connector.notices && noticeCard(connector, now),
       pagers.incidents.visible(incidents).map((incident) => incidentCard(incident, now)),
       pagers.incidents.footer(incidents),
       plots(connector.samples),
       h("section", null,
         h("h2", null, "Tasks"),
-        tasks.length === 0 ? h("p.quiet", null, "It has no tasks now.") : taskTable(name, pagers.tasks.visible(tasks)),
+        tasks.length === 0 ? h("p.quiet", null, "It has no tasks now.") : taskTable(connector, pagers.tasks.visible(tasks)),
         pagers.tasks.footer(tasks)),
       counters(tasks),
     ];
   };
 }
 
-function taskTable(name, tasks) {
-  const restart = ({ id }) => act({ send: () => api.restartTask(name, id), done: `Restarted task ${id}.` });
+function taskTable(connector, tasks) {
   return table(
     [
       column("Task"), column("State"), column("Worker", "medium"), column("Lag", "number"), column("Records/s", "number medium"),
@@ -51,7 +53,7 @@ function taskTable(name, tasks) {
       h("td.number.medium", null, amount(task.rate)),
       h("td.number.medium", null, count(task.activity && (task.activity.counters.records_written ?? 0))),
       h("td.number.medium", null, count(task.activity?.restarts)),
-      h("td.number", null, button("Restart", () => restart(task), { "aria-label": `Restart task ${task.id}`, off: busy() })))));
+      h("td.number", null, button("Restart", () => restart(connector, task), { "aria-label": `Restart task ${task.id}`, off: busy() })))));
 }
 
 function counters(tasks) {
