@@ -1,10 +1,13 @@
 package worker
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -44,6 +47,9 @@ func (o *operator) readWanted(paths []string, format fileFormat) (wanted []apply
 				if err := checkName(c, fileOf); err != nil {
 					problems = append(problems, fmt.Errorf("%s: %w", file, err))
 				}
+				if cmp.Or(formatOf(file), format) == formatProperties {
+					o.warnOfQuotes(file, c.Config)
+				}
 				fileOf[c.Name], c.Config[catalog.KeyName] = file, c.Name
 				wanted = append(wanted, apply.Wanted{File: file, Config: c.Config, State: stateOfTarget[c.Target]})
 			}
@@ -56,12 +62,28 @@ func checkName(c rest.Creation, fileOf map[string]string) error {
 	switch inConfig, given := c.Config[catalog.KeyName]; {
 	case c.Name == "":
 		return errors.New("the connector has no name")
+	case isQuoted(c.Name) || isQuoted(c.Config[catalog.KeyClass]):
+		return errors.New("the connector's name or class is in quotes, which are part of a value in a properties file; take them away")
 	case given && inConfig != c.Name:
 		return fmt.Errorf("the connector is named %q, and its config says %q", c.Name, inConfig)
 	case fileOf[c.Name] != "":
 		return fmt.Errorf("the connector %s is in %s too", c.Name, fileOf[c.Name])
 	}
 	return nil
+}
+
+func isQuoted(value string) bool {
+	value = strings.TrimSpace(value)
+	return len(value) > 1 && (value[0] == '"' || value[0] == '\'') && value[len(value)-1] == value[0]
+}
+
+// warnOfQuotes only warns, since a properties file has no other way to write a value that has them.
+func (o *operator) warnOfQuotes(file string, config map[string]string) {
+	for _, key := range slices.Sorted(maps.Keys(config)) {
+		if isQuoted(config[key]) {
+			o.say(sentence("Warning: in " + file + ", the quotes are part of the value of " + key + ".").Text())
+		}
+	}
 }
 
 // filesOf returns a file, or those of a folder. It passes over hidden ones without a word, such as Kubernetes keeps in a mounted folder.

@@ -71,7 +71,8 @@ func TestApplyChangesNothingUnlessAllFilesAreGood(t *testing.T) {
 		"tasks.max":               {"b.json": jsonOf(with(sinkProps("in"), props{"name": "b", "tasks.max": "many"}))},
 		"Absent":                  {"b.properties": "name=b\nconnector.class=Absent"},
 		"has no connector.class":  {"b.properties": "name=b"},
-		"is in ":                  {"b.json": good},
+		"is in quotes":            {"b.properties": "name=\"b\"\nconnector.class=MemorySink\ntopics=in"},
+		"a.json too":              {"b.json": good},
 		"has no name":             {"b.json": jsonOf(sinkProps("in"))},
 		"its config says":         {"b.yaml": "name: b\nconfig: {name: c}"},
 		"b.yaml has no connector": {"b.yaml": "# Nothing yet\n---\n"},
@@ -81,6 +82,7 @@ func TestApplyChangesNothingUnlessAllFilesAreGood(t *testing.T) {
 	}
 	must(t, equal(w.expect(200, "GET", "/connectors", "").body, "[]"))
 
+	contains(t, w.connectors("diff", saved(t, "q.properties", "name=q\npassword='x'")).said, "the quotes are part of the value of password")
 	unnamed := saved(t, "piped", "name: a\ntopics: 'in'")
 	err := w.connectors("diff", unnamed).err
 	contains(t, fmt.Sprint(err), "give --format")
