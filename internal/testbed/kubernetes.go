@@ -147,6 +147,16 @@ func (k *Kubernetes) Helm(ctx context.Context, input string, args ...string) ([]
 	return k.run(ctx, "helm", input, args)
 }
 
+// RenderChart runs `helm template`, which needs no cluster, with that standard input.
+func (b *Bed) RenderChart(ctx context.Context, input string, args ...string) ([]byte, error) {
+	in, err := InstallKubernetes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	nowhere := Kubernetes{programs: filepath.Join(in.kubernetesDir(), "bin"), dir: b.dir}
+	return nowhere.Helm(ctx, input, append([]string{"template"}, args...)...)
+}
+
 func (k *Kubernetes) run(ctx context.Context, program, input string, args []string) ([]byte, error) {
 	command := exec.CommandContext(ctx, filepath.Join(k.programs, program), args...)
 	// The caller's own variables and home could name another cluster.

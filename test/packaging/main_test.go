@@ -21,6 +21,8 @@ import (
 const (
 	modulePath = "github.com/lockstep/lockstep"
 	patience   = 5 * time.Minute
+	// kubectlPace spares the machine, since each question is a process.
+	kubectlPace = 500 * time.Millisecond
 )
 
 var (
