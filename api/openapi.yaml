@@ -838,6 +838,7 @@ paths:
                 additionalProperties: false
                 properties:
                   exists: {type: boolean}
+                  version: {type: string, description: "The stored config's ETag, without its quotes."}
                   differences: {$ref: "#/components/schemas/Differences"}
         "400": {$ref: "#/components/responses/Invalid"}
         default: {$ref: "#/components/responses/Error"}

@@ -64,6 +64,23 @@ func TestApplyChangesOnlyWhatDiffers(t *testing.T) {
 	contains(t, w.expect(200, "POST", "/lockstep/connectors/p/diff", jsonOf(sinkProps("out"))).body, `{"key":"topics","from":"in","to":"out"}`)
 }
 
+// slowYes agrees once it has done something else.
+type slowYes func()
+
+func (meanwhile slowYes) Read(p []byte) (int, error) {
+	meanwhile()
+	return copy(p, "y\n"), nil
+}
+
+func TestApplyDoesNotUndoAChangeThatItHasNotShown(t *testing.T) {
+	w := startBroker(t).startWorker(nil, (&memorySink{}).plugin())
+	w.create("c", sinkProps("in"))
+	file := saved(t, "c.json", jsonOf(with(sinkProps("mine"), props{"name": "c"})))
+	got := operate(t, nil, slowYes(func() { w.send("PATCH", "/connectors/c/config", `{"topics": "theirs"}`) }), "apply", file, "--url", w.url)
+	contains(t, fmt.Sprint(got.out, got.err), "c was not applied", "has changed since it was read")
+	contains(t, w.expect(200, "GET", "/connectors/c/config", "").body, "theirs")
+}
+
 func TestApplyChangesNothingUnlessAllFilesAreGood(t *testing.T) {
 	w := startBroker(t).startWorker(nil, (&memorySink{}).plugin())
 	good := jsonOf(with(sinkProps("in"), props{"name": "a"}))

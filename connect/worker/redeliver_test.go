@@ -1,10 +1,15 @@
 package worker
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"sync/atomic"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/lockstep/lockstep/connect"
 )
 
 const asText = `{"value.converter": "StringConverter"}`
@@ -38,6 +43,28 @@ func TestDeadLettersAreDeliveredOnceThroughTodaysConfig(t *testing.T) {
 
 	contains(t, w.mustRun("redeliver", "c", "--yes").out, "has no dead letters to deliver")
 	contains(t, w.expect(202, "POST", "/lockstep/connectors/c/redeliver", "{}").body, `"records":0`, `"serial":2`)
+}
+
+// The stop for a redelivery commits past the record, which is then never read again in the usual way.
+func TestALetterWhoseRecordIsNotCommittedYetIsDeliveredToo(t *testing.T) {
+	b := startBroker(t)
+	b.topic("in", 1)
+	b.produce(values("in", 0, "a", "b")...)
+	sink := newPickySink("two-phase")
+	sink.batching = connect.Batching{MaxRecords: 1}
+	var refused atomic.Bool
+	sink.before = func(_ context.Context, batch *connect.Batch) error {
+		if batch.Records[0].Origin.Offset == 1 && !refused.Swap(true) {
+			return connect.RecordErrors{{Index: 0, Err: errors.New("not yet")}}
+		}
+		return nil
+	}
+	w := b.startWorker(nil, sink.plugin())
+	w.create("c", with(sinkProps("in"), withDeadLetters))
+	b.consume("dead", 1)
+	must(t, equal(b.committed("c", "in", 0), 0))
+	w.mustRun("redeliver", "c", "--yes")
+	sink.await(t, "a", "b")
 }
 
 func TestASkippedRecordIsDeliveredAgainAndOneThatGotThroughIsNot(t *testing.T) {

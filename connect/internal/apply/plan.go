@@ -41,6 +41,8 @@ type Step struct {
 
 	// Config is what the cluster is sent.
 	Config remote.Config `json:"-"`
+	// version is that of the config which it was compared with. Java has none.
+	version string
 }
 
 // Plan has a step for each wanted connector. It leaves the cluster's others alone.
@@ -84,10 +86,11 @@ func compareThere(cluster *remote.Cluster) comparer {
 	return func(ctx context.Context, s *Step) (bool, error) {
 		var comparison struct {
 			Exists      bool
+			Version     string
 			Differences []catalog.Difference
 		}
 		err := cluster.Do(ctx, http.MethodPost, remote.OwnPath(s.Name, "/diff"), s.Config, &comparison)
-		s.Differences = comparison.Differences
+		s.Differences, s.version = comparison.Differences, comparison.Version
 		return comparison.Exists, err
 	}
 }
@@ -142,7 +145,7 @@ func (p *Plan) Run(ctx context.Context, progress func(done int64)) (err error) {
 		case Create:
 			err = p.cluster.Create(ctx, s.Config, s.State)
 		case Update:
-			err = p.cluster.Replace(ctx, s.Config)
+			err = p.cluster.ReplaceVersion(ctx, s.Config, s.version)
 		}
 		if err != nil {
 			return s.blame(err)

@@ -8,7 +8,9 @@ import (
 
 // Comparison is what a PUT of a config would change, as the REST API has it.
 type Comparison struct {
-	Exists      bool                 `json:"exists"`
+	Exists bool `json:"exists"`
+	// Version is the stored config's, for If-Match.
+	Version     string               `json:"version,omitempty"`
 	Differences []catalog.Difference `json:"differences"`
 }
 
@@ -25,5 +27,9 @@ func (n *Node) Compare(ctx context.Context, name string, sent map[string]string)
 	if err != nil {
 		return Comparison{}, refuse(Invalid, "%v", err)
 	}
-	return Comparison{exists, differences}, nil
+	comparison := Comparison{Exists: exists, Differences: differences}
+	if exists {
+		comparison.Version = n.ConfigVersion(c)
+	}
+	return comparison, nil
 }

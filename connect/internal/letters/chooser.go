@@ -156,8 +156,8 @@ func (c *Chooser) judge(r record, sameLog, mayBeDelivered bool) {
 	switch {
 	case !found || !sameLog || r.Offset < held.Start || r.Offset >= held.End:
 		v = gone
-	case r.Offset >= c.sink.Committed[r.name()].Offset:
-		return // The sink has yet to get past it.
+	case mayBeDelivered && r.Offset >= c.sink.Committed[r.name()].Offset:
+		return // The sink has yet to read it. Any other uncommitted record it has passed, and commits when it is stopped.
 	case mayBeDelivered && c.sink.Wary:
 		v = unsure
 	}

@@ -52,7 +52,14 @@ func (c *Cluster) Create(ctx context.Context, config Config, state State) error 
 
 // Replace stores a connector's config.
 func (c *Cluster) Replace(ctx context.Context, config Config) error {
-	return c.conceal(config, c.Do(ctx, http.MethodPut, Path(config[catalog.KeyName], "/config"), config, nil))
+	return c.ReplaceVersion(ctx, config, "")
+}
+
+// ReplaceVersion is [Cluster.Replace], but Lockstep refuses it if the stored config no longer has that version.
+func (c *Cluster) ReplaceVersion(ctx context.Context, config Config, version string) error {
+	client := *c.Client
+	client.ifMatch = version
+	return c.conceal(config, client.Do(ctx, http.MethodPut, Path(config[catalog.KeyName], "/config"), config, nil))
 }
 
 var routeToState = map[State]string{Running: "/resume", Paused: "/pause", Stopped: "/stop"}

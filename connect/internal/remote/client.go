@@ -41,6 +41,8 @@ type Client struct {
 	base   string
 	access Access
 	http   *http.Client
+	// ifMatch is the version of a config to which a change applies, or "" for any.
+	ifMatch string
 	// Warn is told of each warning that comes with a reply, unless it is nil.
 	Warn func(text string)
 }
@@ -147,6 +149,9 @@ func (c *Client) request(ctx context.Context, method, path string, body any) (_ 
 	}
 	if req.Header.Set("Accept", "application/json"); method != http.MethodGet {
 		req.Header.Set("Content-Type", "application/json")
+	}
+	if c.ifMatch != "" {
+		req.Header.Set("If-Match", `"`+c.ifMatch+`"`)
 	}
 	if login := c.access.Login; login != nil {
 		password, _ := login.Password()
