@@ -843,6 +843,68 @@ paths:
         "400": {$ref: "#/components/responses/Invalid"}
         default: {$ref: "#/components/responses/Error"}
 
+  /lockstep/connectors/{name}/audit:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    post:
+      operationId: beginAudit
+      summary: Have the leader compare a sink's topics with its destination. While the same audit is running, no second one begins
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                since: {type: string, description: "A date, a time as in RFC 3339, or an age such as 36h or 7d."}
+                ignore_fields: {type: array, items: {type: string}}
+                examples: {type: integer, minimum: 0, maximum: 1000, default: 10}
+                timeout_ms: {type: integer, format: int32, minimum: 1, default: 60000, description: How long to wait out an outage.}
+                wait_ms: {type: integer, format: int32, minimum: 0, default: 300000, description: How long to wait for a running connector to commit what its topics hold.}
+      responses:
+        "202": {$ref: "#/components/responses/Audit"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: getAudit
+      summary: How a sink's last audit stands
+      responses:
+        "200": {$ref: "#/components/responses/Audit"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: endAudit
+      summary: Call a sink's audit off, or drop its report
+      responses:
+        "204": {description: There is none any more.}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /lockstep/connectors/{name}/repair:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    post:
+      operationId: repair
+      summary: Carry out the repair in an audit's report. The answer is 409 if the sink's config or offsets have changed since the audit began, as they have after its repair
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [audit]
+              properties:
+                audit: {type: string, description: The audit's ID.}
+                allow_doubles: {type: boolean, description: Also write the records that the report counts as unsure.}
+      responses:
+        "202": {$ref: "#/components/responses/Errand"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Error"}
+
   /lockstep/overview:
     get:
       operationId: getOverview
@@ -973,6 +1035,27 @@ components:
             properties:
               status: {type: string, enum: [healthy, unhealthy, starting]}
               message: {type: string}
+    Audit:
+      description: The sink's last audit. The leader keeps a report for 15 minutes, in memory.
+      content:
+        application/json:
+          schema:
+            type: object
+            additionalProperties: false
+            required: [state, done, total]
+            properties:
+              id: {type: string}
+              state: {type: string, enum: [none, running, done, failed], description: "An audit that has a report is done, whatever its verdict."}
+              step: {type: string}
+              done: {type: integer}
+              total: {type: integer, description: "An estimate for the step, or 0."}
+              error: {type: string}
+              report:
+                type: object
+                description: As docs/audit.md describes it.
+                required: [verdict, time, ranges, missing, doubled, stale, undelivered, backlog, failures, repair]
+                properties:
+                  verdict: {type: string, enum: [passed, failed, inconclusive]}
     Errand:
       description: The sink's last errand. The leader carries it out, also after a crash.
       content:

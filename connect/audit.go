@@ -35,7 +35,7 @@ type Auditor interface {
 
 // RowRemover is an [Auditor] that can remove single rows, for `worker audit --repair`.
 type RowRemover interface {
-	// RemoveRows takes the handles of rows that Scan has visited. It passes over a row that is gone, or has changed since.
+	// RemoveRows takes the handles of rows that Scan has visited. It passes over a row that is gone.
 	RemoveRows(ctx context.Context, handles []string) error
 }
 
@@ -54,7 +54,7 @@ type AuditRow struct {
 	// Origin is set for a stored row that says where its record was read. Its TopicID is not looked at.
 	Origin Origin
 	// Handle is set for a stored row that a [RowRemover] can remove, and that no record can write over. Of
-	// equal copies, Scan visits first the one that is to stay, so that two repairs keep the same.
+	// equal copies, the one with the highest stays.
 	Handle string
 }
 

@@ -30,37 +30,71 @@ type auditCommand struct {
 	Properties string
 	// Connector is a name or a file.
 	Connector string
-	JSON      bool
 	audit.Options
+
+	since                string
+	repair, allowDoubles bool
 }
 
 func auditLine(p *process) *cobra.Command {
 	var c auditCommand
+	o := &operator{process: p}
 	line := &cobra.Command{
-		Use:   "audit [--config WORKER_PROPERTIES] CONNECTOR",
-		Short: "Report the records that a sink's destination lacks, has twice, or has in an outdated form",
-		Long: "Compare a sink's topics with its destination, and change neither. CONNECTOR is a name in the worker's config topic,\n" +
-			"or a connector's file. The exit status is 0 if it passes, 1 if a record is missing, doubled or stale, and 2 if\n" +
-			"it is inconclusive or could not be completed.",
+		Use:   "audit [--url URL [--repair] | --config WORKER_PROPERTIES] CONNECTOR",
+		Short: "Report the records that a sink's destination lacks, has twice, or has in an outdated form, and repair that",
+		Long: "Compare a sink's topics with its destination. Only --repair changes anything. With --url the cluster's leader does the work.\n" +
+			"With --config no worker is needed, and CONNECTOR may also be a connector's file. The exit status is 0 if it passes, 1 if a record\n" +
+			"is missing, doubled, stale or undelivered or a task has failed, and 2 if it is inconclusive or could not be completed.",
 		Args: cobra.ExactArgs(1),
 		RunE: func(line *cobra.Command, args []string) error {
-			if c.Connector = args[0]; isTerminal(line.ErrOrStderr()) {
-				c.Terminal = line.ErrOrStderr()
+			c.Connector = args[0]
+			onCluster, err := c.checkFlags(p, line.Flags().Changed("url"))
+			switch {
+			case err != nil:
+				return err
+			case onCluster:
+				return o.run(func(ctx context.Context, _ []string) error { return c.runOn(ctx, o) })(line, args)
 			}
-			return c.Run(line.Context(), p, line.OutOrStdout())
+			if o.line, o.progress = line, new(terminal.Progress); isTerminal(line.ErrOrStderr()) {
+				o.progress.Terminal = line.ErrOrStderr()
+			}
+			defer o.progress.Erase()
+			return c.runHere(line.Context(), o)
 		},
 	}
 	flags := line.Flags()
+	o.declare(flags)
 	flags.StringVar(&c.Properties, "config", "", "the worker's properties `FILE`, in place of CONNECT_* variables")
-	flags.BoolVar(&c.JSON, "json", false, "print the report as JSON")
-	flags.IntVar(&c.Examples, "examples", 10, "how many examples to give of each kind of finding, up to 100,000")
+	flags.BoolVar(&c.repair, "repair", false, "write what is missing or stale, remove doubles where the destination allows, and audit again")
+	flags.BoolVar(&c.allowDoubles, "allow-doubles", false, "let the repair add rows although unmatched rows may be of the same records")
+	flags.IntVar(&c.Examples, "examples", audit.DefaultExamples, "how many examples to give of each kind of finding, up to 100,000, or 1,000 with --url")
 	flags.StringArrayVar(&c.IgnoredFields, "ignore-field", nil, "a top-level field or column not to compare, as the destination spells it; repeat it for each `NAME`")
-	flags.DurationVar(&c.Patience, "timeout", time.Minute, "how long to wait out an outage")
-	flags.Func("since", "judge only records from this `TIME` on: 2006-01-02, 2006-01-02T15:04:05Z, or an age such as 36h", func(text string) (err error) {
+	flags.DurationVar(&c.Patience, "timeout", audit.DefaultPatience, "how long to wait out an outage")
+	flags.DurationVar(&c.Wait, "wait", audit.DefaultWait, "how long to wait for a running connector to commit the records that its topics hold")
+	flags.Func("since", "judge only records from this `TIME` on: 2006-01-02, 2006-01-02T15:04:05Z, or an age such as 36h or 7d", func(text string) (err error) {
+		c.since = text
 		c.Since, err = terminal.ParseTime(text, time.Now())
 		return err
 	})
 	return line
+}
+
+// checkFlags reports whether a running cluster is to do the work.
+func (c *auditCommand) checkFlags(p *process, hasURL bool) (onCluster bool, _ error) {
+	switch {
+	case c.Examples < 0 || c.Examples > maxExamples:
+		return false, fmt.Errorf("--examples must be from 0 to %d", maxExamples)
+	case c.Patience <= 0:
+		return false, errors.New("--timeout must be more than 0")
+	case c.Wait < 0:
+		return false, errors.New("--wait cannot be negative")
+	case c.allowDoubles && !c.repair:
+		return false, errors.New("--allow-doubles goes with --repair")
+	case c.Properties != "" && (hasURL || c.repair):
+		return false, errors.New("--config audits without a worker, and so goes with neither --url nor --repair")
+	}
+	address, _ := p.variable(urlVariable)
+	return hasURL || c.repair || address != "" && c.Properties == "" && !namesFile(c.Connector), nil
 }
 
 func isTerminal(w io.Writer) bool {
@@ -72,13 +106,9 @@ func isTerminal(w io.Writer) bool {
 	return err == nil && info.Mode()&os.ModeCharDevice != 0
 }
 
-func (c *auditCommand) Run(ctx context.Context, p *process, out io.Writer) error {
-	switch {
-	case c.Examples < 0 || c.Examples > maxExamples:
-		return fmt.Errorf("--examples must be from 0 to %d", maxExamples)
-	case c.Patience <= 0:
-		return errors.New("--timeout must be more than 0")
-	}
+// runHere needs no worker.
+func (c *auditCommand) runHere(ctx context.Context, o *operator) error {
+	p := o.process
 	s, err := c.workerSettings(p)
 	if err != nil {
 		return err
@@ -87,14 +117,26 @@ func (c *auditCommand) Run(ctx context.Context, p *process, out io.Writer) error
 	if err != nil {
 		return s.Defaults.Secrets.ConcealError(err)
 	}
-	if c.History, err = c.readHistory(ctx, p, s, definition.Consumer.Group.ID); err != nil {
+	if err := c.readHistory(ctx, p, s, definition.Consumer.Group.ID); err != nil {
 		return s.Defaults.Secrets.ConcealError(fmt.Errorf("read the sinks' history: %w", err))
+	}
+	if c.Progress = o.progress; s.OffsetFile == "" {
+		client := kafka.NewClient(s.Client, s.Defaults.Secrets.ConcealLog(p.log))
+		defer client.Close()
+		c.Statuses = func(ctx context.Context) ([]store.UnitStatus, error) {
+			statuses, err := store.LookUpStatuses(ctx, client, s.Topics.Status.Name, definition.Name)
+			for i := range statuses {
+				// A Java worker leaves passwords in its traces.
+				statuses[i].Trace = p.plugins.Passwords(definition.Props).Conceal(statuses[i].Trace)
+			}
+			return statuses, s.Defaults.Secrets.ConcealError(err)
+		}
 	}
 	report, err := audit.Run(ctx, definition, c.Options, p.log)
 	if err != nil {
 		return err
 	}
-	return errors.Join(printReport(out, report, c.JSON), report.Err())
+	return errors.Join(o.print(report), report.Err())
 }
 
 func (c *auditCommand) workerSettings(p *process) (*settings.Worker, error) {
@@ -103,7 +145,7 @@ func (c *auditCommand) workerSettings(p *process) (*settings.Worker, error) {
 	if err != nil {
 		return nil, err
 	} else if c.Properties == "" && len(props) == 0 {
-		return nil, errors.New("name the worker's properties file with --config, or set its CONNECT_* variables")
+		return nil, errors.New("name a worker with --url, or its properties file with --config, or set its CONNECT_* variables")
 	}
 	parse := settings.Parse
 	if props["config.storage.topic"] == "" && props["offset.storage.file.filename"] != "" {
@@ -151,7 +193,7 @@ func (c *auditCommand) connectorConfig(ctx context.Context, p *process, s *setti
 	return connector.Config, err
 }
 
-func (c *auditCommand) readHistory(ctx context.Context, p *process, s *settings.Worker, group string) (_ *history.Book, err error) {
+func (c *auditCommand) readHistory(ctx context.Context, p *process, s *settings.Worker, group string) (err error) {
 	var kept *store.History
 	if log := s.Defaults.Secrets.ConcealLog(p.log); s.OffsetFile != "" {
 		kept, err = store.ReadHistoryFile(s.OffsetFile, log)
@@ -165,9 +207,17 @@ func (c *auditCommand) readHistory(ctx context.Context, p *process, s *settings.
 		}
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return history.NewArchive(kept).Read(ctx, group)
+	archive := history.NewArchive(kept)
+	if c.History, err = archive.Read(ctx, group); err != nil {
+		return err
+	}
+	last, err := archive.Errand(ctx, group)
+	if last != nil {
+		c.Skipped = last.Skipped
+	}
+	return err
 }
 
 // namesFile keeps a file that happens to have a connector's name from standing in for it.

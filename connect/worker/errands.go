@@ -49,10 +49,10 @@ func (o *operator) followUntil(ctx context.Context, name string, status cluster.
 		if err == nil {
 			err = o.cluster.Get(ctx, remote.OwnPath(name, "/errand"), &next)
 		}
-		switch code := remote.StatusOf(err); {
+		switch {
 		case err == nil:
 			status, answered = next, time.Now()
-		case ctx.Err() != nil, time.Since(answered) > errandPatience, code/100 == 4 && code != http.StatusConflict:
+		case ctx.Err() != nil, !mayAnswerLater(err, answered):
 			return status, fmt.Errorf("the %s was begun, and goes on without this command: %w", status.Kind, err)
 		}
 	}
@@ -63,6 +63,12 @@ func (o *operator) followUntil(ctx context.Context, name string, status cluster.
 		return status, fmt.Errorf("the connector has failed, and the %s goes on when it runs again:\n%s", status.Kind, status.Error)
 	}
 	return status, nil
+}
+
+// mayAnswerLater reports whether a failed request for progress may be that of a cluster which is replacing its leader.
+func mayAnswerLater(err error, answered time.Time) bool {
+	code := remote.StatusOf(err)
+	return time.Since(answered) < errandPatience && (code/100 != 4 || code == http.StatusConflict)
 }
 
 // heldSentence says how an errand goes on that waits for its connector.

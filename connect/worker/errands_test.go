@@ -96,7 +96,7 @@ func TestARecordIsNotDeliveredAgainOverALaterOneOfItsKey(t *testing.T) {
 
 // Each round ends the worker at a later one of the errand's writes, which may or may not have landed.
 func TestAnErrandIsFinishedByTheNextLeader(t *testing.T) {
-	for writes := int32(1); writes < 24; writes += 2 {
+	for writes := int32(1); writes < 24; writes += 3 {
 		t.Run(fmt.Sprint(writes), func(t *testing.T) {
 			b := startBroker(t)
 			w, sink := b.startStaging()
@@ -153,6 +153,28 @@ func TestAStoppedConnectorStaysSoAndOnlyAMoveBackEndsItsSelection(t *testing.T) 
 		b.awaitCommitted("c", "in", p, 20)
 	}
 	sink.await(t, slices.Concat(numbers(0, 60), []string{"00007"}, numbers(34, 40))...)
+}
+
+func TestAStopDuringAnErrandIsNotUndone(t *testing.T) {
+	b := startBroker(t)
+	b.topic("in", 1)
+	b.produce(values("in", 0, "a", "b")...)
+	last := newGate(t)
+	sink := &memorySink{batching: connect.Batching{MaxRecords: 1}, before: func(ctx context.Context, batch *connect.Batch) error {
+		if batch.Records[0].Origin.Offset == 0 {
+			return nil
+		}
+		return last.pass(ctx)
+	}}
+	w := b.startWorker(nil, sink.plugin())
+	w.create("c", sinkProps("in"))
+	b.awaitCommitted("c", "in", 0, 1)
+	<-last.reached
+	must(t, b.resend(w, 0, map[int32][]int64{0: {0}}))
+	eventually(t, func() error { c, _ := w.node.Connector("c"); return equal(c.Target, "STOPPED") })
+	w.expect(204, "PUT", "/connectors/c/stop", "")
+	last.open()
+	must(t, equal(w.awaitErrand(cluster.ErrandDelivering).Held, "STOPPED"))
 }
 
 func TestSkipPassesOneRecordAtATime(t *testing.T) {

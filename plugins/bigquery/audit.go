@@ -2,7 +2,6 @@ package bigquery
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/lockstep/lockstep/connect"
@@ -13,9 +12,6 @@ import (
 var _ connect.Auditable = (*connector)(nil)
 
 func (c *connector) Audit(ctx context.Context, env connect.AuditEnv) (connect.Auditor, error) {
-	if !c.keyed() && c.kafkaDataColumn == "" {
-		return nil, errors.New("appended rows have nothing to match them to records by: kafkaDataFieldName would add each record's place in Kafka")
-	}
 	clients, err := newClients(ctx, &c.config)
 	if err != nil {
 		return nil, err

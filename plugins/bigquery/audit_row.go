@@ -107,7 +107,9 @@ func (a *auditor) describe(t *auditedTable, r spelledRow) connect.AuditRow {
 		}
 	}
 	if len(t.key) == 0 {
-		described.Key = place
+		if described.Key = place; t.kafkaData == nil {
+			described.Key = connect.ContentKey
+		}
 		return described
 	}
 

@@ -17,7 +17,7 @@ import (
 type auditedTable struct {
 	// table is nil if it does not exist.
 	*table
-	// key is empty for appends. kafkaData may be nil for the other modes.
+	// key is empty for appends. Those are matched by their content if kafkaData is nil.
 	key       bq.Schema
 	kafkaData *bq.FieldSchema
 	// compared holds the columns that make a row's content.
@@ -57,9 +57,6 @@ func (a *auditor) chooseColumns(t *auditedTable) error {
 	}
 	switch {
 	case !c.keyed():
-		if t.kafkaData == nil {
-			return fmt.Errorf("it has no column %q with a partition and an offset, as kafkaDataFieldName asks; allowNewBigQueryFields would add it", c.kafkaDataColumn)
-		}
 	case c.upsertMethod != upsertByCDC:
 		t.key = bq.Schema{row.Find(schema, c.rows.ColumnName(c.keyColumn))}
 	case len(t.primaryKey()) == 0:

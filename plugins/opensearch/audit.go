@@ -3,7 +3,6 @@ package opensearch
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
 	"math"
 	"net/http"
@@ -23,9 +22,6 @@ func (c *connector) Audit(ctx context.Context, env connect.AuditEnv) (connect.Au
 	s, err := c.chooseStrategy(env.Guarantee)
 	if err != nil {
 		return nil, err
-	}
-	if s.stamp == stampNone && (s.withoutIDs || s.Name == generatedID.Name) {
-		return nil, c.unmatchable(s)
 	}
 	client, err := newClient(ctx, &c.connection, 1, auditReadTimeout)
 	if err != nil {
@@ -48,18 +44,7 @@ func (c *connector) Audit(ctx context.Context, env connect.AuditEnv) (connect.Au
 	}, nil
 }
 
-func (c *config) unmatchable(s strategy) error {
-	remedy := "delivery.guarantee=exactly_once would stamp them, and " + c.dialect.offsetIDs + " would give them IDs"
-	switch s {
-	case blindCheckpoint:
-		remedy = "delivery.checkpoint.lookup=true would stamp them"
-	case stagingAlias:
-		remedy = "delivery.strategy=reconcile would stamp them"
-	}
-	return fmt.Errorf("the documents of the strategy %s have nothing to match them to records by: %s", s.Name, remedy)
-}
-
-// auditor matches documents by their stamps if the strategy has them, and else by their IDs.
+// auditor matches documents by their stamps if the strategy has them, else by their IDs, and without those by their content.
 type auditor struct {
 	task *task
 	// preview has no client, so it cannot create an index or change a mapping.
@@ -79,6 +64,8 @@ type auditedIndex struct {
 	partitions map[connect.TopicPartition]bool
 	// positional says that some IDs are places in Kafka, and upserts that documents are merged.
 	positional, upserts bool
+	// anonymous says that OpenSearch makes up the IDs.
+	anonymous bool
 	// origins holds the topic behind each name after transforms, or "" if there are several.
 	origins map[string]string
 	// sources holds what the IDs of each partition begin with.
@@ -110,6 +97,8 @@ func (a *auditor) Expect(ctx context.Context, record *connect.Record) (connect.E
 		return x, nil
 	case a.stamps != nil:
 		x.Key = stampKey(a.stamps.source(record.Origin.TopicPartition), record.Origin.Offset)
+	case to.ids == idNone:
+		x.Key, index.anonymous = connect.ContentKey, true
 	case to.ids == idPosition:
 		index.positional = true
 		index.noteRoute(to.route, record.Origin.TopicPartition)
@@ -200,7 +189,9 @@ func (a *auditor) scanStamps(ctx context.Context, name string, index *auditedInd
 				for _, stamp := range []string{fieldSource, fieldOffset, fieldBatch, fieldID} {
 					delete(fields, stamp)
 				}
-				failure = visit(connect.AuditRow{Key: stampKey(all.source, offset), Fields: fields, Origin: connect.Origin{TopicPartition: &p, Offset: offset}})
+				failure = visit(connect.AuditRow{
+					Key: stampKey(all.source, offset), Fields: fields, Origin: connect.Origin{TopicPartition: &p, Offset: offset}, Handle: handleOf(copies[i], copies),
+				})
 			}
 			if failure != nil {
 				cancel()
@@ -222,7 +213,9 @@ func (a *auditor) scanIDs(ctx context.Context, name string, index *auditedIndex,
 	return read(ctx, name, func(page []hit) error {
 		for _, d := range page {
 			row := connect.AuditRow{Key: d.ID, Fields: index.stored(d.Index, d.Content), Version: &d.Version}
-			if index.positional {
+			if index.anonymous {
+				row.Key, row.Version = connect.ContentKey, nil
+			} else if index.positional {
 				row.Key, row.Origin = a.place(index, d.ID)
 			}
 			if err := visit(row); err != nil {

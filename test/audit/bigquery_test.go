@@ -17,16 +17,21 @@ import (
 	"github.com/lockstep/lockstep/internal/testbed"
 )
 
-func TestBigQuery(t *testing.T) {
-	c := newCluster(t)
+// startBigQuery returns the stand-in, and the config of a sink that writes to it.
+func startBigQuery(t *testing.T) (*bqstandin.Server, props) {
 	server, err := bqstandin.Start(bqstandin.Options{Project: "audited", Datasets: []string{"shop"}, Buckets: []string{"staging"}})
 	must(t, err)
 	t.Cleanup(server.Close)
-	base := withSchemas.With(props{
+	return server, withSchemas.With(props{
 		"connector.class": "com.wepay.kafka.connect.bigquery.BigQuerySinkConnector", "project": "audited", "defaultDataset": "shop", "keySource": "NONE",
 		"bigQueryEndpoint": server.Endpoint(), "bigQueryStorageEndpoint": server.StorageEndpoint(), "gcsEndpoint": server.GCSEndpoint(),
 		"decimalHandlingMode": "NUMERIC",
 	})
+}
+
+func TestBigQuery(t *testing.T) {
+	c := newCluster(t)
+	server, base := startBigQuery(t)
 	placed := props{"kafkaDataFieldName": "kafka"}
 	mode := func(s sink, config props) func(*testing.T) {
 		return func(t *testing.T) {
@@ -52,10 +57,10 @@ func TestBigQuery(t *testing.T) {
 		"MERGE":           mode(sink{replaces: true, deletes: true}, merging.With(props{"upsertEnabled": "true"})),
 		"delete only":     mode(sink{deletes: true}, merging),
 		"CDC":             mode(sink{replaces: true, deletes: true}, props{"upsertEnabled": "true", "deleteEnabled": "true", "upsertMethod": "CDC"}),
-		"nothing to match on": func(t *testing.T) {
+		"by content": func(t *testing.T) {
 			p := c.newPipeline(t)
-			p.configure(base)
-			p.run(t, writeProperties(t, p.Config)).mustFailWith(t, "kafkaDataFieldName would add")
+			p.configure(base, props{"stageIntervalMs": "100"})
+			p.countsByContent(t, func(n int) { cloneRow(t, server, p.Name, n, nil) })
 		},
 		"delete only, by content": func(t *testing.T) {
 			p := c.newPipeline(t)

@@ -104,13 +104,15 @@ func (r result) expect(t *testing.T, want counts) (got report) {
 		found[omission.Reason] = omission.Count
 	}
 	want = maps.Clone(want)
+	late := want["late"] // Those in flight that came after the audit began.
+	delete(want, "late")
 	for _, c := range []counts{found, want} {
 		maps.DeleteFunc(c, func(_ string, n int) bool { return n == 0 })
 	}
 	verdict, status := "passed", 0
-	if want["missing"]+want["doubled"]+want["stale"] > 0 {
+	if want["missing"]+want["doubled"]+want["stale"]+want["dead_lettered"]+want["bad"] > 0 {
 		verdict, status = "failed", 1
-	} else if want["judged"] == 0 || want["unreadable"]+want["unordered"] > 0 {
+	} else if want["judged"] == 0 || want["unreadable"]+want["unordered"]+want["in_flight"]-late > 0 {
 		verdict, status = "inconclusive", 2
 	}
 	if !maps.Equal(found, want) || got.Verdict != verdict || r.status != status {

@@ -4,6 +4,7 @@ package audit
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -39,6 +40,7 @@ func TestDoubts(t *testing.T) {
 		"writes and an outage during the audit": writesDuringTheAudit,
 		"dead letters with headers":             deadLetters(nil),
 		"dead letters without headers":          deadLetters(props{"errors.deadletterqueue.context.headers.enable": "false"}),
+		"letters that were delivered":           lettersThatWereDelivered,
 		"filtered and tolerated records":        filteredAndTolerated,
 		"retention and others' rows":            retentionAndStrangers,
 		"retention ahead of the connector":      retentionAhead,
@@ -102,7 +104,7 @@ func writesDuringTheAudit(t *testing.T, p *pipeline, search *testbed.OpenSearch)
 	p.send(t, plain(0, `{"n":2}`), plain(1, ""), plain(keys, `{"n":1}`))
 	p.awaitCommitted(t)
 	resume <- struct{}{}
-	got := (<-finished).expect(t, counts{"judged": keys - 2, "overtaken": 2, "in_flight": 3})
+	got := (<-finished).expect(t, counts{"judged": keys - 2, "overtaken": 2, "in_flight": 3, "late": 3})
 	if got.Rows != keys || refreshes.Load() != 2 {
 		t.Errorf("got %d rows in %d attempts, want %d in 2", got.Rows, refreshes.Load(), keys)
 	}
@@ -133,6 +135,26 @@ func deadLetters(config props) func(*testing.T, *pipeline, *testbed.OpenSearch) 
 		// Had these been bad when they were read, the queue would have them.
 		p.run(t, "--json", writeProperties(t, p.Config.With(withSchemas))).expect(t, counts{"unreadable": 3, "dead_lettered": 3})
 	}
+}
+
+// The audit must find a row that came after all, as when the record that failed a task is delivered after a fix.
+func lettersThatWereDelivered(t *testing.T, p *pipeline, _ *testbed.OpenSearch) {
+	p.kafka.DeleteAfter(t, p.Name+"-dead")
+	p.configure(withSchemas, props{
+		"key.converter": "StringConverter", "errors.deadletterqueue.topic.name": p.Name + "-dead", "errors.deadletterqueue.topic.replication.factor": "1",
+	})
+	p.send(t, &kgo.Record{Key: []byte("1"), Value: []byte(`{"n":1}`)})
+	must(t, p.worker.CreateConnector(t.Context(), p.Connector))
+	eventually(t, func(ctx context.Context) error {
+		if status, err := p.worker.Status(ctx, p.Name); err != nil || status.Failure() == nil {
+			return errors.Join(err, errors.New("the task has not failed"))
+		}
+		return nil
+	})
+	p.configure(props{"value.converter.schemas.enable": "false"})
+	must(t, p.worker.Do(t.Context(), http.MethodPut, "/connectors/"+p.Name+"/config", p.Config, nil))
+	eventually(t, func(ctx context.Context) error { return p.kafka.Committed(ctx, p.Group(), p.Name) })
+	p.expect(t, counts{"judged": 1})
 }
 
 func filteredAndTolerated(t *testing.T, p *pipeline, _ *testbed.OpenSearch) {

@@ -82,16 +82,12 @@ func TestOpenSearch(t *testing.T) {
 			p.awaitCommitted(t)
 			p.expect(t, counts{"judged": 2})
 		},
-		"nothing to match on": func(t *testing.T) {
+		"by content": func(t *testing.T) {
 			p := c.newPipeline(t)
-			p.useOpenSearch(t)
-			for remedy, config := range map[string]props{
-				"delivery.guarantee=exactly_once": keyless.With(props{"key.ignore.id.strategy": "none", "delivery.guarantee": "at_least_once"}),
-				"delivery.checkpoint.lookup=true": strategy("bulk_checkpoint").With(props{"delivery.checkpoint.lookup": "false"}),
-				"delivery.strategy=reconcile":     strategy("staging_alias"),
-			} {
-				p.run(t, writeProperties(t, p.Config.With(config))).mustFailWith(t, remedy+" would")
-			}
+			search := p.useOpenSearch(t)
+			addIndex(t, search, p.Name, "-old")
+			p.configure(withSchemas, keyless, props{"key.ignore.id.strategy": "none", "delivery.guarantee": "at_least_once"})
+			p.countsByContent(t, func(n int) { cloneDocument(t, search, p.Name, n, nil) })
 		},
 	}
 	if testbed.Full() {

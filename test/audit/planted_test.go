@@ -98,6 +98,19 @@ func (s sink) findsWhatIsPlanted(t *testing.T, p *pipeline) {
 	}
 }
 
+// countsByContent is for a sink whose rows do not say which records they are of.
+func (p *pipeline) countsByContent(t *testing.T, clone func(n int)) {
+	p.send(t, order(1, 1), order(1, 1), order(2, 2))
+	p.deliver(t)
+	p.expect(t, counts{"judged": 3})
+	p.stop(t)
+	lost := order(1, 1)
+	p.send(t, lost)
+	p.lose(t)
+	clone(2)
+	p.expect(t, counts{"judged": 4, "missing": 1, "doubled": 1}).Missing.mustName(t, lost)
+}
+
 func count(holds bool) int {
 	if holds {
 		return 1

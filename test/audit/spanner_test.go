@@ -75,6 +75,18 @@ func TestSpanner(t *testing.T) {
 			}
 			p.expect(t, counts{"judged": 8, "stale": 4}).Stale.mustName(t, last...)
 		},
+		"repair": func(t *testing.T) {
+			p, db := start(t, nil, "CREATE TABLE orders (id INT64, a INT64, b INT64) PRIMARY KEY (id)")
+			p.send(t, plain(1, `{"a":1}`), plain(3, `{"a":3}`), plain(1, `{"b":2}`), plain(5, `{"a":5}`))
+			p.deliver(t)
+			must(t, db.Update(t.Context(), "DELETE FROM orders WHERE id = 1"))
+			must(t, db.Update(t.Context(), "UPDATE orders SET a = 0 WHERE id = 5"))
+			run(t, auditCommand(t, "--url", p.worker.URL, "--repair", "--yes", "--json", p.Name)).expect(t, counts{"judged": 4})
+			rows, err := db.Query(t.Context(), "SELECT id, a, IFNULL(b, 0) FROM orders ORDER BY id")
+			if got := fmt.Sprint(rows); err != nil || got != "[[1 1 2] [3 3 0] [5 5 0]]" {
+				t.Errorf("got %s, %v", got, err)
+			}
+		},
 		"two keys on one row": func(t *testing.T) {
 			p, _ := start(t, nil, "CREATE TABLE orders (id INT64, n INT64) PRIMARY KEY (id)")
 			p.send(t, plain(7, `{"n":1}`), &kgo.Record{Partition: 1, Key: []byte("007"), Value: []byte(`{"n":2}`)})

@@ -4,7 +4,7 @@
 // The [ledger] sorts the two together on disk, and a [group] judges each key. The
 // order of the steps is what makes that sound while the connector runs:
 //
-//  1. Read the group's offsets. All below them is stored, or in the dead-letter queue.
+//  1. Wait for the connector to commit what the topics hold, and read the group's offsets. All below them is stored, or in the dead-letter queue.
 //  2. Read the dead letters, and the topics to their ends. Records beyond the offsets are in flight.
 //  3. Read the destination.
 //  4. Read what the topics have gained, since step 3 may have seen its effect. That is in flight too.
@@ -15,7 +15,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"time"
 
@@ -26,7 +25,7 @@ import (
 	"github.com/lockstep/lockstep/connect/internal/kafka"
 	"github.com/lockstep/lockstep/connect/internal/pipeline"
 	"github.com/lockstep/lockstep/connect/internal/retry"
-	"github.com/lockstep/lockstep/connect/internal/terminal"
+	"github.com/lockstep/lockstep/connect/internal/store"
 )
 
 // Options are the user's choices.
@@ -39,10 +38,29 @@ type Options struct {
 	IgnoredFields []string
 	// Patience is how long an outage is waited out.
 	Patience time.Duration
-	// History is that of the connector's group.
+	// Wait is how long a running connector has to commit the records that the audit covers.
+	Wait time.Duration
+	// History is that of the connector's group, and Skipped the records that a user has skipped.
 	History *history.Book
-	// Terminal shows a progress bar, unless it is nil.
-	Terminal io.Writer
+	Skipped []history.Place
+	// Statuses returns those of the connector and its tasks. It is nil if they cannot be known.
+	Statuses func(context.Context) ([]store.UnitStatus, error)
+	Progress Progress
+}
+
+// The defaults of [Options].
+const (
+	DefaultExamples = 10
+	DefaultPatience = time.Minute
+	// DefaultWait is above the interval at which any sink's default config commits.
+	DefaultWait = 5 * time.Minute
+)
+
+// Progress is told how far an audit has come.
+type Progress interface {
+	// Begin starts a step. Its total is an estimate, or zero.
+	Begin(step string, total int64)
+	Show(done int64)
 }
 
 type audit struct {
@@ -50,7 +68,6 @@ type audit struct {
 	*ledger
 	definition *catalog.Definition
 	log        *slog.Logger
-	bar        terminal.Progress
 
 	client      *kafka.Client
 	rehearsal   *pipeline.Rehearsal
@@ -59,6 +76,9 @@ type audit struct {
 	// partitionIndex leads to the ledger's partitions.
 	partitionIndex map[kafka.PartitionName]int
 	topicNumbers   map[string]int
+	// covered holds where each partition ended when the audit began.
+	covered map[connect.TopicPartition]int64
+	skipped map[history.Place]bool
 	// rawKeys is set once the key converter has failed for no fault of a record.
 	rawKeys bool
 	// caveats are the notes that matter only if rows are missing or stale.
@@ -73,13 +93,19 @@ func Run(ctx context.Context, d *catalog.Definition, options Options, log *slog.
 	}
 	report := newReport(options.Examples, d.Secrets.Conceal)
 	report.Connector, report.Strategy, report.Guarantee = d.Name, d.Strategy.Name, string(d.Promise().Guarantee)
+	report.Time = time.Now().UTC().Truncate(time.Millisecond)
 	a := &audit{
 		Options: options, ledger: newLedger(report, options.IgnoredFields, defaultSortBytes), definition: d,
-		log: d.Secrets.ConcealLog(log), bar: terminal.Progress{Terminal: options.Terminal}, partitionIndex: make(map[kafka.PartitionName]int),
-		topicNumbers: make(map[string]int),
+		log: d.Secrets.ConcealLog(log), partitionIndex: make(map[kafka.PartitionName]int),
+		topicNumbers: make(map[string]int), covered: make(map[connect.TopicPartition]int64), skipped: make(map[history.Place]bool),
+	}
+	for _, place := range options.Skipped {
+		a.skipped[place] = true
+	}
+	if plugin, says := d.Connector.(connect.Overwriter); says {
+		a.overwrites = plugin.Overwrites(d.Guarantee)
 	}
 	defer a.close()
-	defer a.bar.Erase()
 	a.client = a.newClient(d.Consumer.Client)
 	defer a.client.Close()
 	if err := guard.Run(func() error { return a.run(ctx, plugin) }); err != nil {
@@ -93,6 +119,9 @@ func Run(ctx context.Context, d *catalog.Definition, options Options, log *slog.
 func (a *audit) run(ctx context.Context, plugin connect.Auditable) (err error) {
 	d := a.definition
 	if a.rehearsal, err = pipeline.NewRehearsal(d, a.History, a.log); err != nil {
+		return err
+	}
+	if err := a.awaitCoverage(ctx); err != nil {
 		return err
 	}
 	if err := a.survey(ctx); err != nil {
@@ -113,12 +142,12 @@ func (a *audit) run(ctx context.Context, plugin connect.Auditable) (err error) {
 			return err
 		}
 	}
-	a.bar.Begin("Comparing", a.entered)
-	return a.judge(ctx, a.bar.Show)
+	a.Progress.Begin("Comparing", a.entered)
+	return a.judge(ctx, a.Progress.Show)
 }
 
 func (a *audit) readDestination(ctx context.Context) error {
-	a.bar.Begin("Reading the destination", a.entered)
+	a.Progress.Begin("Reading the destination", a.entered)
 	for i, p := range a.places {
 		if !p.due {
 			continue
@@ -129,7 +158,10 @@ func (a *audit) readDestination(ctx context.Context) error {
 			a.report.Rows = before
 			return a.auditor.Scan(ctx, p.name, func(row connect.AuditRow) error {
 				a.report.Rows++
-				a.bar.Show(a.report.Rows)
+				a.Progress.Show(a.report.Rows)
+				if row.Fields == nil && row.Key == connect.ContentKey {
+					return errors.New("its rows have nothing to match them to records by, since it does not give their content back")
+				}
 				if row.Fields == nil && row.Key != "" {
 					a.report.note("Some rows of " + p.name + " do not give their content back, so it was not compared.")
 				}
@@ -171,6 +203,12 @@ func (a *audit) explain() {
 	}
 	if r.Doubled.Count+r.Stale.Count > 0 && d.Strategy.Guarantee == connect.AtLeastOnce {
 		r.note("The connector delivers at least once. " + d.Strategy.Doc)
+	}
+	if a.byContent {
+		r.note("The rows do not say which records they are of, so they were counted by their content. One that was altered counts as missing and as unmatched.")
+	}
+	if a.Statuses == nil {
+		r.note("Whether a task has failed is not known here.")
 	}
 	if len(a.IgnoredFields) > 0 {
 		r.note(fmt.Sprintf("The fields %q were not compared.", a.IgnoredFields))

@@ -69,7 +69,7 @@ func (a *audit) readDeadLetters(ctx context.Context) error {
 	if topic == "" {
 		return nil
 	}
-	a.bar.Begin("Reading dead letters", 0)
+	a.Progress.Begin("Reading dead letters", 0)
 	client := a.newClient(a.definition.Producer.Client)
 	defer client.Close()
 	held, err := inTime(ctx, a.Patience, func(ctx context.Context) ([]connect.OffsetRange, error) {

@@ -28,6 +28,8 @@ type entry struct {
 	truncates bool
 	// attempt, for a row, counts the scans of its place before the one that saw it.
 	attempt int
+	// handle is that of a row which can be removed.
+	handle string
 
 	// opaque is set if the fields are not known.
 	opaque bool
@@ -52,6 +54,9 @@ type position struct {
 const unknown = -1
 
 func (e *entry) isRow() bool { return e.effect == connect.EffectNone }
+
+// isOpenLetter reports whether a record is in the dead-letter queue, and it is known what its row would be.
+func (e *entry) isOpenLetter() bool { return e.doubt == deadLettered && !e.opaque && !e.truncates }
 
 // keeps reports whether a record leaves a field as it was.
 func (e *entry) keeps(field string) bool {
@@ -142,7 +147,7 @@ func (c *codec) append(b []byte, e *entry) []byte {
 	}
 	b = appendBool(append(b, byte(e.effect), byte(e.doubt)), e.opaque)
 	b = appendText(binary.AppendUvarint(b, uint64(e.attempt)), e.recordKey)
-	b = binary.BigEndian.AppendUint64(b, uint64(e.identity))
+	b = binary.BigEndian.AppendUint64(appendText(b, e.handle), uint64(e.identity))
 	for name, value := range e.fields {
 		number := c.number(name)
 		if b = binary.AppendUvarint(b, uint64(number)); number == 0 {
@@ -174,7 +179,7 @@ func (c *codec) read(r reader) *entry {
 		e.step, e.partition, e.offset = step(r.int()), int(r.int()), r.int()
 	}
 	e.effect, e.doubt, e.opaque = connect.Effect(r.next(1)[0]), reason(r.next(1)[0]), r.bool()
-	e.attempt, e.recordKey, e.identity = r.count(), r.text(), r.digest()
+	e.attempt, e.recordKey, e.handle, e.identity = r.count(), r.text(), r.text(), r.digest()
 	for len(r) > 0 {
 		var name string
 		if number := r.count(); number > 0 {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/connect"
+	"github.com/lockstep/lockstep/connect/internal/history"
 )
 
 // maxVariants is how many rows of different content are told apart under one subject, beside
@@ -21,6 +22,7 @@ type group struct {
 
 	rows     int64
 	variants []*variant
+	handled  []handled
 
 	// A group's records either change the row of a key, or each append one.
 	keyed    keyed
@@ -73,6 +75,9 @@ func (g *group) addStored(row *entry) {
 		i = len(g.variants) - 1
 	}
 	g.variants[i].spare++
+	if row.handle != "" && len(g.handled) < history.MaxPicks {
+		g.handled = append(g.handled, handled{row.handle, g.variants[i]})
+	}
 }
 
 func (g *group) conclude() error {
@@ -83,6 +88,7 @@ func (g *group) conclude() error {
 		// One topic's key is spelt like another's offset.
 		g.report.skip(unordered, n, g.example(g.keyed.latest, ""))
 	}
+	g.reportLetters(g.appended.letters, g.appended.letters.count)
 	g.concludeChanges()
 	return nil
 }

@@ -32,6 +32,9 @@ type lane struct {
 	fault outcome
 	// wrong holds the fields that the row has otherwise.
 	wrong map[string]bool
+	basis basis
+	// letters are those since the last certain record.
+	letters letters
 }
 
 type verdict uint8
@@ -51,6 +54,8 @@ type outcome struct {
 	detail  string
 	// why is set if the verdict is open.
 	why reason
+	// basis holds the records that would mend a row which is absent or outdated.
+	basis []*entry
 }
 
 func (g *group) addChange(e *entry) {
@@ -58,6 +63,11 @@ func (g *group) addChange(e *entry) {
 	if k.lanes == 0 || (k.latest.lane() != e.lane() && (k.lanes > 1 || !e.follows(k.latest))) {
 		g.endLane()
 		k.lanes, k.lane = k.lanes+1, lane{wrong: make(map[string]bool)}
+	}
+	if e.isOpenLetter() && g.isShown(e) {
+		e.doubt = certain
+	} else if e.isOpenLetter() {
+		k.lane.letters.add(e)
 	}
 	k.latest = e
 	k.noteTenant(e)
@@ -78,6 +88,8 @@ func (g *group) addChange(e *entry) {
 		if !e.truncates {
 			k.due++
 		}
+		k.due, k.lane.letters = k.due+k.lane.letters.count, letters{}
+		k.lane.basis.add(e)
 		g.apply(e)
 	}
 	k.lane.last = e
@@ -145,6 +157,7 @@ func (g *group) apply(e *entry) {
 
 func (g *group) endLane() {
 	if k := &g.keyed; k.lanes > 0 {
+		g.reportLetters(k.lane.letters, k.lane.letters.count)
 		if o := g.laneOutcome(); o.verdict > k.best.verdict {
 			k.best = o
 		}
@@ -170,12 +183,16 @@ func (g *group) laneOutcome() outcome {
 	case len(wrong) > 0:
 		o.verdict, o.detail = outdated, g.differenceDetail(slices.Collect(maps.Keys(wrong)))
 	}
+	if o.verdict == absent || o.verdict == outdated {
+		o.basis = g.keyed.lane.basis.records()
+	}
 	return o
 }
 
 func (g *group) concludeChanges() {
 	g.truncateBefore(nil)
 	g.endLane()
+	g.mendLetters()
 	k, report := &g.keyed, g.report
 	o := k.best
 	if k.lanes > 1 && (o.verdict == inOrder || o.verdict == outdated && k.merges) {
@@ -186,15 +203,19 @@ func (g *group) concludeChanges() {
 		return
 	case n > 0:
 		report.Missing.add(n, g.example(evicted, sharesRow))
+		g.mend(n, nil, nil)
 	case g.rows > 1 && o.record.effect != connect.EffectDelete:
 		report.Doubled.add(g.rows-1, g.example(o.record, copiesDetail(g.rows)))
+		g.mend(g.rows-1, nil, nil)
 	case o.verdict == open:
 		report.skip(o.why, k.due, g.example(o.record, ""))
 		return
 	case o.verdict == absent:
 		report.Missing.add(1, g.example(o.record, ""))
+		g.mendKey(o)
 	case o.verdict == outdated:
 		report.Stale.add(g.rows, g.example(o.record, o.detail))
+		g.mendKey(o)
 	}
 	report.Judged += k.due
 }

@@ -17,6 +17,8 @@ type ledger struct {
 	placeIndex map[string]int
 	// ignored holds the fields that the user wants left out.
 	ignored []string
+	// overwrites says that a record which is delivered again takes the place of its row.
+	overwrites bool
 
 	codec   codec
 	scratch []byte
@@ -24,13 +26,17 @@ type ledger struct {
 	entered int64
 	// holes holds the ranges of offsets without a record, and the rows that claim an offset and match no record.
 	holes sorter
+	// unkeyed holds the entries that only their content can match, and byContent says that there are any.
+	unkeyed   sorter
+	byContent bool
 }
 
 type partition struct {
 	// OffsetRange is what Kafka holds. Its start is as of the end of the audit, and its end as far as it has been read.
 	connect.OffsetRange
 	past
-	committed int64
+	// covered ends the records that have to be delivered for the audit to pass.
+	committed, covered int64
 	// compacted is also set if that cannot be ruled out.
 	compacted bool
 }
@@ -44,6 +50,10 @@ type place struct {
 	// filled holds the fields that some record has a value for, and unfilled a few of those that only rows have.
 	filled   map[string]bool
 	unfilled []string
+	// open holds the fields whose value some record leaves to the destination.
+	open map[string]bool
+	// hasStrangers says that some rows match no record, and do not say where theirs was.
+	hasStrangers bool
 	// truncations holds those of each partition that feeds it.
 	truncations map[int]truncations
 }
@@ -51,13 +61,14 @@ type place struct {
 func newLedger(report *Report, ignored []string, sortBytes int) *ledger {
 	return &ledger{
 		report: report, ignored: ignored, placeIndex: make(map[string]int),
-		entries: sorter{limit: sortBytes}, holes: sorter{limit: sortBytes / 4},
+		entries: sorter{limit: sortBytes}, holes: sorter{limit: sortBytes / 4}, unkeyed: sorter{limit: sortBytes / 2},
 	}
 }
 
 func (l *ledger) close() {
 	l.entries.close()
 	l.holes.close()
+	l.unkeyed.close()
 }
 
 // maxKeyBytes is how much of a key an example shows.
@@ -68,12 +79,14 @@ func (l *ledger) addRecord(at position, key string, x *connect.Expectation, doub
 	index, known := l.placeIndex[x.Place]
 	if !known {
 		index = len(l.places)
-		l.places = append(l.places, &place{name: strings.Clone(x.Place), filled: make(map[string]bool), truncations: make(map[int]truncations)})
+		l.places = append(l.places, &place{
+			name: strings.Clone(x.Place), filled: make(map[string]bool), open: make(map[string]bool), truncations: make(map[int]truncations),
+		})
 		l.placeIndex[l.places[index].name] = index
 	}
 	e, p := l.newEntry(index, at, &x.AuditRow), l.places[index]
 	e.effect, e.doubt, e.recordKey, e.opaque = x.Effect, doubt, key, x.Refusal != nil
-	p.due = p.due || doubt == certain
+	p.due = p.due || doubt == certain || e.isOpenLetter()
 	if e.effect == connect.EffectTruncate {
 		l.addTruncation(e)
 		return nil
@@ -82,9 +95,13 @@ func (l *ledger) addRecord(at position, key string, x *connect.Expectation, doub
 		e.identity = digestOf(x.Identity)
 	}
 	for name, value := range e.fields {
-		if value != null && value != anything && !p.filled[name] {
+		known := p.filled
+		if value == anything {
+			known = p.open
+		}
+		if value != null && !known[name] {
 			if number := l.codec.number(name); number > 0 {
-				p.filled[l.codec.names[number-1]] = true
+				known[l.codec.names[number-1]] = true
 			}
 		}
 	}
@@ -94,7 +111,7 @@ func (l *ledger) addRecord(at position, key string, x *connect.Expectation, doub
 // addRow takes a stored row. Its position may be unknown.
 func (l *ledger) addRow(place int, at position, row *connect.AuditRow) error {
 	e := l.newEntry(place, at, row)
-	e.attempt, e.opaque = l.places[place].attempt, row.Fields == nil
+	e.attempt, e.opaque, e.handle = l.places[place].attempt, row.Fields == nil, row.Handle
 	return l.add(e)
 }
 
@@ -118,11 +135,18 @@ func within(field, outer string) bool {
 func (l *ledger) add(e *entry) error {
 	l.entered++
 	l.scratch = l.codec.append(l.scratch[:0], e)
+	if e.key == connect.ContentKey {
+		l.byContent = true
+		return l.unkeyed.add(l.scratch)
+	}
 	return l.entries.add(l.scratch)
 }
 
 // judge completes the report, and tells progress how many entries it has been through.
 func (l *ledger) judge(ctx context.Context, progress func(done int64)) error {
+	if err := l.keyByContent(); err != nil {
+		return err
+	}
 	var done int64
 	var g *group
 	err := l.entries.drain(func(item []byte) (err error) {
@@ -153,6 +177,7 @@ func (l *ledger) judge(ctx context.Context, progress func(done int64)) error {
 			l.report.note(fmt.Sprintf("Fields of %s that no record fills were not compared, such as %s.", p.name, names))
 		}
 	}
+	defer l.concludeRepair()
 	return l.judgeOrphans()
 }
 
@@ -182,7 +207,7 @@ func (l *ledger) differences(record, row *entry) (names []string) {
 
 // hasHistory reports whether Kafka still holds every record that it ever had.
 func (l *ledger) hasHistory() bool {
-	return !slices.ContainsFunc(l.partitions, func(p *partition) bool { return p.Start > 0 || p.compacted })
+	return !slices.ContainsFunc(l.partitions, func(p *partition) bool { return p.Start > 0 || p.compacted || p.reusedFrom != nil })
 }
 
 func (l *ledger) example(e *entry, detail string) Example {

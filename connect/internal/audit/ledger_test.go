@@ -13,11 +13,28 @@ import (
 // play runs a script about one key, and returns the counts that are not zero.
 //
 // A step is an effect, "row" or "hole", and then its fields as NAME=VALUE. An effect
-// that ends in "?" is in flight. Among the fields, @P is the partition, #ITEM the
+// that ends in "?" is in flight, and one in "!" dead-lettered. "alike" matches by content, and &NAME is a handle.
+// Among the fields, @P is the partition, #ITEM the
 // item, vN the version, +N the offset that a row claims, and "opaque" that the fields
 // are not known. ^N is the step, and $NAME the identity. A value that starts with ~ is a placeholder.
 // "retention", "remade" and "compaction" say what the partitions have been through.
 func play(t *testing.T, script string) string {
+	t.Helper()
+	report := judge(t, script)
+	var counts []string
+	tallies := []Omission{
+		{Reason: "judged", Tally: Tally{Count: report.Judged}},
+		{Reason: "missing", Tally: report.Missing}, {Reason: "doubled", Tally: report.Doubled}, {Reason: "stale", Tally: report.Stale},
+	}
+	for _, tally := range append(tallies, report.NotJudged...) {
+		if tally.Count != 0 {
+			counts = append(counts, fmt.Sprint(tally.Reason, " ", tally.Count))
+		}
+	}
+	return strings.Join(counts, ", ")
+}
+
+func judge(t *testing.T, script string) *Report {
 	t.Helper()
 	effects := map[string]connect.Effect{
 		"append": connect.EffectAppend, "replace": connect.EffectReplace, "merge": connect.EffectMerge,
@@ -47,6 +64,10 @@ func play(t *testing.T, script string) string {
 				at.step = step(n)
 			case word[0] == '$':
 				x.Identity = word
+			case word[0] == '&':
+				x.Handle = word[1:]
+			case word == "alike":
+				x.Key = connect.ContentKey
 			case word[0] == '#':
 				x.Item = word
 			case word[0] == 'v':
@@ -57,7 +78,7 @@ func play(t *testing.T, script string) string {
 				x.Fields, x.Refusal = nil, errors.New(word)
 			}
 		}
-		switch verb, doubtful := strings.CutSuffix(words[0], "?"); {
+		switch verb := strings.TrimRight(words[0], "?!"); {
 		case err != nil:
 		case verb == "row":
 			err = l.addRow(0, claimed, &x.AuditRow)
@@ -71,7 +92,7 @@ func play(t *testing.T, script string) string {
 			l.partitions[0].compacted = true
 		default:
 			x.Effect = effects[verb]
-			err = l.addRecord(at, "", &x, map[bool]reason{true: inFlight}[doubtful])
+			err = l.addRecord(at, "", &x, map[string]reason{"?": inFlight, "!": deadLettered}[words[0][len(verb):]])
 		}
 	}
 	if err == nil {
@@ -82,17 +103,7 @@ func play(t *testing.T, script string) string {
 	}
 
 	report.finish()
-	var counts []string
-	tallies := []Omission{
-		{Reason: "judged", Tally: Tally{Count: report.Judged}},
-		{Reason: "missing", Tally: report.Missing}, {Reason: "doubled", Tally: report.Doubled}, {Reason: "stale", Tally: report.Stale},
-	}
-	for _, tally := range append(tallies, report.NotJudged...) {
-		if tally.Count != 0 {
-			counts = append(counts, fmt.Sprint(tally.Reason, " ", tally.Count))
-		}
-	}
-	return strings.Join(counts, ", ")
+	return report
 }
 
 func TestJudgements(t *testing.T) {
@@ -105,6 +116,24 @@ func TestJudgements(t *testing.T) {
 		{"replace a=1; delete; row a=1; row a=1", "judged 2, stale 2"},
 		{"delete; replace a=1", "judged 2, missing 1"},
 		{"row a=1", "unmatched 1"},
+
+		// A dead letter counts until the destination shows its record, or a later one of its key.
+		{"replace! a=1", "dead_lettered 1"},
+		{"replace! a=1; row a=1", "judged 1"},
+		{"replace a=1; replace! a=2; row a=1", "dead_lettered 1, overtaken 1"},
+		{"replace! a=1; replace a=2; row a=2", "judged 2"},
+		{"replace a=1; delete!; row a=1", "dead_lettered 1, overtaken 1"},
+		{"merge a=1; merge! b=2; row a=1 b=2", "judged 2"},
+		{"append! a=1", "dead_lettered 1"},
+		{"append! a=1; row a=1", "judged 1"},
+		{"append! a=1 alike; append a=1 alike; row a=1 alike", "judged 1, dead_lettered 1"},
+
+		// Rows without an origin.
+		{"append a=1 alike; append a=1 alike; append a=2 alike; row a=1 alike; row a=2 alike", "judged 3, missing 1"},
+		{"append a=1 alike; row a=1 other=5 alike; row a=1 ignored=1 alike", "judged 1, doubled 1"},
+		{"append a=1 b=* alike; append a=2 b=3 alike; row a=1 b=9 alike; row a=2 b=3 alike", "judged 2"},
+		{"append a=1 b=2 alike; row a=2 b=1 alike", "judged 1, missing 1, unmatched 1"},
+		{"retention; append a=1 alike; row a=1 alike; row a=1 alike", "judged 1, unmatched 1"},
 
 		// Keys that have moved, and offsets that were used before.
 		{"replace a=2 @0 ^1; replace a=1 @1; row a=2", "judged 2"},

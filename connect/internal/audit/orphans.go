@@ -1,5 +1,7 @@
 package audit
 
+import "slices"
+
 // An orphan is a row that says where its record was read, and matches none. Retention,
 // compaction and a filter all explain that. If the offset is a hole in a partition that
 // has lost nothing, the row is of a record that does not count, and should not be there.
@@ -34,6 +36,7 @@ func (l *ledger) judgeOrphans() error {
 		row := l.codec.read(r)
 		if at.partition == holeEnd.partition && at.offset < holeEnd.offset && p.Start <= at.offset && at.offset < p.committed {
 			l.report.Stale.add(copies, l.example(row, "the topic has no record at this offset: its transaction was aborted, or it is of an earlier topic"))
+			l.mend(copies, nil, slices.DeleteFunc([]string{row.handle}, func(handle string) bool { return handle == "" }))
 		} else {
 			l.report.skip(unmatched, copies, l.example(row, ""))
 		}

@@ -37,7 +37,11 @@ func (a *audit) enter(ctx context.Context, at position, raw *kafka.Record) error
 			doubt = filtered
 		}
 	}
-	if doubt != certain {
+	if doubt == inFlight && raw.Offset < p.covered && !a.isTooOld(raw) {
+		a.report.Backlog++
+	}
+	// Whether such a dead letter's record was delivered after all shows beside its row.
+	if doubt != certain && (doubt != deadLettered || x.Refusal != nil || x.Effect == connect.EffectNone || x.Effect == connect.EffectTruncate) {
 		example := Example{Position: a.locate(at), Key: key}
 		if x.Refusal != nil {
 			example.Detail = a.report.quote(x.Refusal.Error(), 2*maxKeyBytes)
@@ -60,17 +64,25 @@ func (a *audit) doubtAbout(p *partition, raw *kafka.Record, x *connect.Expectati
 	switch {
 	case raw.Offset >= p.committed:
 		return inFlight
-	case !a.Since.IsZero() && raw.Timestamp < a.Since.UnixMilli():
+	case a.isTooOld(raw):
 		return tooOld
+	case x.Refusal == nil && x.Effect == connect.EffectNone:
+		return certain // Today's config means to drop it.
 	case a.deadLetters.has(p.TopicPartition, raw):
 		return deadLettered
 	case x.Refusal == nil:
 		return certain
+	case a.wasSkipped(p, raw.Offset):
+		return skipped
 	case a.definition.Errors.Tolerance == catalog.TolerateAll && !a.deadLetters.complete:
 		return refused
 	default:
 		return unreadable
 	}
+}
+
+func (a *audit) isTooOld(raw *kafka.Record) bool {
+	return !a.Since.IsZero() && raw.Timestamp < a.Since.UnixMilli()
 }
 
 // blamesNoRecord reports whether a converter's or a transform's error is one that any record would get.

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/lockstep/lockstep/connect/internal/task"
 	"github.com/lockstep/lockstep/connect/internal/terminal"
 )
 
@@ -15,6 +17,10 @@ type Report struct {
 	Strategy  string  `json:"strategy"`
 	Guarantee string  `json:"guarantee"`
 	Verdict   Verdict `json:"verdict"`
+
+	// Time is when it began, and Ranges are the offsets that it covers.
+	Time   time.Time `json:"time"`
+	Ranges []Range   `json:"ranges"`
 
 	// Records counts those read. Each is either judged or in NotJudged.
 	Records int64    `json:"records"`
@@ -27,13 +33,34 @@ type Report struct {
 	Doubled Tally `json:"doubled"`
 	Stale   Tally `json:"stale"`
 
+	// Undelivered counts the committed records that are dead-lettered, skipped or bad, and Backlog the covered ones that are not committed.
+	Undelivered int64 `json:"undelivered"`
+	Backlog     int64 `json:"backlog"`
+	// Outrun says that retention has removed records which the connector had not committed.
+	Outrun   bool      `json:"outrun"`
+	Failures []Failure `json:"failures"`
+	Repair   Repair    `json:"repair"`
+
 	NotJudged []Omission `json:"not_judged"`
 	Notes     []string   `json:"notes"`
 
 	skipped [len(reasons)]Tally
-	// outrun says that retention has removed records which the connector had not committed.
-	outrun  bool
 	conceal func(string) string
+}
+
+// Range is the offsets of one partition from Start up to, but not including, End.
+type Range struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	Start     int64  `json:"start"`
+	End       int64  `json:"end"`
+	Committed int64  `json:"committed"`
+}
+
+// Failure is that of a task, or else of the connector.
+type Failure struct {
+	Task  *int   `json:"task,omitempty"`
+	Cause string `json:"cause"`
 }
 
 // Verdict sums up a [Report].
@@ -91,6 +118,7 @@ const (
 	filtered
 	passedOver
 	deadLettered
+	skipped
 	refused
 	unreadable
 	overtaken
@@ -100,11 +128,12 @@ const (
 )
 
 var reasons = [...]Omission{
-	inFlight:     {Reason: "in_flight", Why: "in flight: the connector had not committed them when the audit began"},
+	inFlight:     {Reason: "in_flight", Why: "in flight: the connector had not committed them when they were read"},
 	tooOld:       {Reason: "before_since", Why: "from before --since"},
 	filtered:     {Reason: "filtered", Why: "dropped by a transform"},
 	passedOver:   {Reason: "passed_over", Why: "passed over by the sink's settings, such as tombstones that delete nothing"},
 	deadLettered: {Reason: "dead_lettered", Why: "in the dead-letter queue"},
+	skipped:      {Reason: "skipped", Why: "bad, and skipped by a user without a dead letter"},
 	refused:      {Reason: "bad", Why: "bad, and not in a dead-letter queue: the connector skips such records"},
 	unreadable:   {Reason: "unreadable", Why: "bad now, though the connector committed them as good: a config, schema or table has changed"},
 	overtaken:    {Reason: "overtaken", Why: "followed by a record of their key that is itself not judged"},
@@ -117,7 +146,7 @@ var reasons = [...]Omission{
 const skipExamples = 3
 
 func newReport(examples int, conceal func(string) string) *Report {
-	r := &Report{Places: []string{}, NotJudged: []Omission{}, Notes: []string{}, conceal: conceal}
+	r := &Report{Ranges: []Range{}, Failures: []Failure{}, Places: []string{}, NotJudged: []Omission{}, Notes: []string{}, conceal: conceal}
 	for _, t := range []*Tally{&r.Missing, &r.Doubled, &r.Stale} {
 		*t = Tally{Examples: []Example{}, room: examples}
 	}
@@ -156,14 +185,46 @@ func (r *Report) finish() {
 			r.NotJudged = append(r.NotJudged, omission)
 		}
 	}
+	r.Undelivered = r.omitted(deadLettered) + r.omitted(skipped) + r.omitted(refused)
 	switch {
-	case r.Missing.Count+r.Doubled.Count+r.Stale.Count > 0:
+	case r.wrongRows()+r.Undelivered > 0 || len(r.Failures) > 0:
 		r.Verdict = Failed
-	case r.Judged == 0 || r.skipped[unreadable].Count+r.skipped[unordered].Count > 0 || r.outrun:
+	case r.Judged == 0 || r.omitted(unreadable)+r.omitted(unordered)+r.Backlog > 0 || r.Outrun:
 		r.Verdict = Inconclusive
 	default:
 		r.Verdict = Passed
 	}
+}
+
+func (r *Report) wrongRows() int64 { return r.Missing.Count + r.Doubled.Count + r.Stale.Count }
+
+// omitted also serves a report that was read from its JSON.
+func (r *Report) omitted(why reason) int64 {
+	if i := slices.IndexFunc(r.NotJudged, func(o Omission) bool { return o.Reason == reasons[why].Reason }); i >= 0 {
+		return r.NotJudged[i].Count
+	}
+	return 0
+}
+
+// findings lists them, each with the command that helps.
+func (r *Report) findings() string {
+	found := []string{fmt.Sprintf("%d missing, %d doubled and %d stale", r.Missing.Count, r.Doubled.Count, r.Stale.Count)}
+	if r.Repair.Write+r.Repair.Remove > 0 {
+		found[0] += " (see --repair)"
+	}
+	if n := r.omitted(deadLettered); n > 0 {
+		found = append(found, fmt.Sprintf("%s in the dead-letter queue (see %s)", quantity(n, "record"), task.Command("redeliver", r.Connector)))
+	}
+	if n := r.omitted(skipped) + r.omitted(refused); n > 0 {
+		found = append(found, quantity(n, "bad record")+" in no queue (--since leaves old ones out)")
+	}
+	if len(r.Failures) > 0 {
+		found = append(found, "a connector that has failed (see "+task.Command("status", r.Connector)+")")
+	}
+	if r.wrongRows() == 0 && len(found) > 1 {
+		found = found[1:]
+	}
+	return strings.Join(found, "; ")
 }
 
 // ErrFindings is in the error of a report whose verdict is [Failed].
@@ -171,16 +232,18 @@ var ErrFindings = errors.New("the audit found")
 
 // Err returns nil if the audit passed, and else why it did not.
 func (r *Report) Err() error {
-	switch n := r.skipped[unreadable].Count; {
+	switch n := r.omitted(unreadable); {
 	case r.Verdict == Passed:
 		return nil
 	case r.Verdict == Failed:
-		return fmt.Errorf("%w %d missing, %d doubled and %d stale", ErrFindings, r.Missing.Count, r.Doubled.Count, r.Stale.Count)
-	case r.outrun:
+		return fmt.Errorf("%w %s", ErrFindings, r.findings())
+	case r.Outrun:
 		return errors.New("the audit is inconclusive: retention has removed records that the connector had not committed")
 	case n > 0:
 		return fmt.Errorf("the audit is inconclusive: it could not read %s that the connector has committed", quantity(n, "record"))
-	case r.skipped[unordered].Count > 0:
+	case r.Backlog > 0:
+		return fmt.Errorf("the audit is inconclusive: the connector has yet to deliver %s; see %s, and --wait", quantity(r.Backlog, "record"), task.Command("status", r.Connector))
+	case r.omitted(unordered) > 0:
 		return errors.New("the audit is inconclusive: some keys have records in several partitions or topics, and may have a stale row")
 	default:
 		return fmt.Errorf("the audit is inconclusive: it read %s, and could judge none", quantity(r.Records, "record"))
@@ -207,6 +270,12 @@ func (r *Report) sanitize() {
 				x.Topic = rewrite(x.Topic)
 			}
 		}
+	}
+	for i := range r.Ranges {
+		r.Ranges[i].Topic = rewrite(r.Ranges[i].Topic)
+	}
+	for i := range r.Failures {
+		r.Failures[i].Cause = rewrite(r.Failures[i].Cause)
 	}
 	for _, texts := range [][]string{r.Places, r.Notes} {
 		for i := range texts {

@@ -3,6 +3,7 @@ package audit
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/lockstep/lockstep/connect/internal/terminal"
 )
@@ -16,7 +17,10 @@ func (r *Report) Text() string {
 		}
 	}
 
-	page.Line("Connector %s (%s, %s)", r.Connector, r.Strategy, r.Guarantee)
+	page.Line("Connector %s (%s, %s), at %s", r.Connector, r.Strategy, r.Guarantee, r.Time.Format(time.RFC3339))
+	for _, covered := range r.Ranges {
+		page.Line("  %s", covered)
+	}
 	places := quantity(int64(len(r.Places)), "place")
 	if n := len(r.Places); n > 0 && n <= 3 {
 		places = strings.Join(r.Places, ", ")
@@ -29,6 +33,20 @@ func (r *Report) Text() string {
 	examples(r.Doubled)
 	page.Line("Stale:   %d", r.Stale.Count)
 	examples(r.Stale)
+	if r.Undelivered > 0 {
+		page.Line("Dead-lettered, skipped or bad: %d", r.Undelivered)
+	}
+	if r.Backlog > 0 {
+		page.Line("Not delivered yet: %d", r.Backlog)
+	}
+	for _, failure := range r.Failures {
+		if failure.Task == nil {
+			page.Line("The connector has failed: %s", failure.Cause)
+		} else {
+			page.Line("Task %d has failed: %s", *failure.Task, failure.Cause)
+		}
+	}
+	r.Repair.describe(&page)
 
 	if len(r.NotJudged) > 0 {
 		page.Line("")
@@ -48,6 +66,33 @@ func (r *Report) Text() string {
 	page.Line("")
 	page.Line("Verdict: %s", r.Verdict)
 	return page.String()
+}
+
+func (r *Repair) describe(page *terminal.Page) {
+	if int64(r.Write+r.Remove+r.Unsure)+r.Later+r.Impossible > 0 {
+		page.Line("")
+		page.Line("A repair can write %s again, and remove %s.", quantity(int64(r.Write), "record"), quantity(int64(r.Remove), "row"))
+	}
+	if r.Unsure > 0 {
+		page.Line("  It writes %d more only with --allow-doubles, since unmatched rows may be theirs in another form.", r.Unsure)
+	}
+	if r.Later > 0 {
+		page.Line("  It leaves %s to the next repair.", quantity(r.Later, "finding"))
+	}
+	if r.Impossible > 0 {
+		page.Line("  The destination gives it no way to mend %s.", quantity(r.Impossible, "finding"))
+	}
+}
+
+func (r Range) String() string {
+	text := fmt.Sprintf("topic %s, partition %d: ", r.Topic, r.Partition)
+	switch {
+	case r.End <= r.Start:
+		return text + "no records"
+	case r.Committed < r.End:
+		return text + fmt.Sprintf("offsets %d to %d, committed before %d", r.Start, r.End-1, r.Committed)
+	}
+	return text + fmt.Sprintf("offsets %d to %d", r.Start, r.End-1)
 }
 
 func (x Example) String() string {

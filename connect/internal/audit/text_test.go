@@ -14,16 +14,19 @@ func TestTextCannotSteerATerminal(t *testing.T) {
 	r.Missing.add(1, Example{Position: at, Key: "é\x1b[2J\xff", Place: "orders", Row: "a\nb"})
 	r.Missing.add(1, Example{Position: at})
 	r.skip(refused, 1, Example{Position: at, Detail: "no \u202eJSON"})
+	r.Ranges = []Range{{"orders", 1, 3, 9, 8}}
 	r.note("Once.")
 	r.note("Once.")
 	r.finish()
-	const want = `Connector orders (document_id, exactly_once)
+	const want = `Connector orders (document_id, exactly_once), at 0001-01-01T00:00:00Z
+  topic orders, partition 1: offsets 3 to 8, committed before 8
 Judged 4 of 5 records against 1 row of orders\a
 
 Missing: 2
     topic orders, partition 1, offset 7, key é\x1b[2J\xff, row a\nb of orders
 Doubled: 0
 Stale:   0
+Dead-lettered, skipped or bad: 1
 
 Not judged:
   1 record bad, and not in a dead-letter queue: the connector skips such records

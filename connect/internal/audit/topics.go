@@ -14,7 +14,6 @@ import (
 // survey finds the partitions, and how far the connector has committed each.
 func (a *audit) survey(ctx context.Context) error {
 	d := a.definition
-	a.bar.Begin("Reading offsets", 0)
 	committed, err := a.committed(ctx)
 	if err != nil {
 		return err
@@ -36,8 +35,11 @@ func (a *audit) survey(ctx context.Context) error {
 		p := a.addPartition(r)
 		position, found := committed[kafka.NameOf(r.TopicPartition)]
 		p.compacted, p.committed = compacted[r.Topic], min(position.Offset, r.End)
+		// What was committed during the wait is judged too.
+		p.covered = max(min(a.covered[*r.TopicPartition], r.End), p.committed, r.Start)
+		a.report.Ranges = append(a.report.Ranges, Range{r.Topic, r.Partition, r.Start, p.covered, p.committed})
 		if found && position.Offset < r.Start {
-			a.report.outrun = a.Since.IsZero()
+			a.report.Outrun = a.Since.IsZero()
 			a.report.note(fmt.Sprintf("Retention has removed offsets %d to %d of topic %s, partition %d, which the connector had not committed.",
 				position.Offset, r.Start-1, r.Topic, r.Partition))
 		} else if r.Start > 0 {
@@ -141,7 +143,7 @@ func (a *audit) read(ctx context.Context, step string, ranges []connect.OffsetRa
 	for _, r := range ranges {
 		total += max(r.End-r.Start, 0)
 	}
-	a.bar.Begin(step, total)
+	a.Progress.Begin(step, total)
 	for _, r := range ranges {
 		next := a.positionOf(connect.Origin{TopicPartition: r.TopicPartition, Offset: r.Start})
 		advanceTo := func(offset int64) (err error) {
@@ -152,7 +154,7 @@ func (a *audit) read(ctx context.Context, step string, ranges []connect.OffsetRa
 			return err
 		}
 		err := a.scan(ctx, a.client, r, func(raw *kafka.Record) error {
-			a.bar.Show(done + raw.Offset - r.Start)
+			a.Progress.Show(done + raw.Offset - r.Start)
 			return errors.Join(advanceTo(raw.Offset), a.enter(ctx, position{partition: next.partition, offset: raw.Offset}, raw))
 		})
 		if err == nil {

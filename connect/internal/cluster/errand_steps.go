@@ -161,8 +161,16 @@ func (n *Node) takeStep(ctx context.Context, e *history.Errand) error {
 	}
 }
 
-// restoreTarget leaves a connector alone that a user has resumed or paused since it was stopped.
+// restoreTarget leaves a connector alone that a user has stopped, resumed or paused since it was stopped.
 func (n *Node) restoreTarget(ctx context.Context, e *history.Errand) error {
+	unlock, err := n.errands.asking.acquire(ctx, e.Connector)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if stays, err := n.Tasks.History.HasStop(ctx, e); err != nil || stays {
+		return err
+	}
 	if err := n.store.Configs.CatchUp(ctx); err != nil {
 		return err
 	}

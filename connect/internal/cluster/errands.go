@@ -237,7 +237,32 @@ func (n *Node) besideErrands(ctx context.Context, d *catalog.Definition, change 
 	if e.IsPending() {
 		return refuse(Conflict, "Connector %s is being prepared for a %s. Try again when that is done", e.Connector, e.Kind)
 	}
+	n.audits.forget(n.audits.of(d.Name)) // A repair from it could double what is delivered from the new offsets.
 	return change()
+}
+
+// ChooseTarget is [Node.SetTarget] for a user. An errand that has stopped the connector then does not undo the user's own stop.
+func (n *Node) ChooseTarget(ctx context.Context, name string, target store.Target) error {
+	var underWay bool
+	n.errands.running.Range(func(any, any) bool { underWay = true; return false })
+	if target != store.Stopped || !underWay {
+		return n.SetTarget(ctx, name, target)
+	}
+	unlock, err := n.errands.asking.acquire(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if err := n.SetTarget(ctx, name, target); err != nil {
+		return err
+	}
+	errands, err := n.Tasks.History.Errands(ctx)
+	for _, e := range errands {
+		if e.Connector == name && e.IsPending() {
+			return n.Tasks.History.KeepStop(ctx, e)
+		}
+	}
+	return err
 }
 
 // overrulingSelections makes a user's moves, and ends the selections of the partitions that those take back: the user wants all of their records.

@@ -68,6 +68,7 @@ type Node struct {
 	rereader catalog.Rereader
 
 	errands   errandDesk
+	audits    auditDesk
 	chronicle chronicle
 }
 
@@ -77,6 +78,7 @@ func NewNode(config Config) *Node {
 		Config: config, Levels: logging.NewLevels(config.Log),
 		ready: make(chan struct{}), configChanged: make(chan struct{}, 1), writing: make(chan struct{}, 1),
 		claimDue: make(chan struct{}, 1), errands: errandDesk{due: make(chan struct{}, 1)},
+		audits: auditDesk{asked: make(chan *auditRun), turns: make(chan struct{}, auditsAtOnce), runs: make(map[string]*auditRun)},
 	}
 	n.Log = n.Levels.Named(n.Log, logging.Runtime)
 	return n
@@ -185,6 +187,7 @@ func (n *Node) work(ctx context.Context, client *kafka.Client, beforeLeaving fun
 	helpers.Go(func() { n.doLeadersChores(working) })
 	helpers.Go(func() { n.claimWhenDue(working) })
 	helpers.Go(func() { n.runErrands(working) })
+	helpers.Go(func() { n.runAudits(working) })
 	<-working.Done()
 	n.supervisor.stop()
 	beforeLeaving(context.Cause(working))

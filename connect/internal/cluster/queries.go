@@ -34,10 +34,7 @@ type Status struct {
 }
 
 // UnitStatus is how one unit is doing.
-type UnitStatus struct {
-	store.Unit
-	store.Status
-}
+type UnitStatus = store.UnitStatus
 
 // Status returns the status of a connector and its tasks.
 func (n *Node) Status(name string) (Status, error) {
@@ -68,7 +65,7 @@ func (n *Node) unitStatus(c store.Connector, unit store.Unit, status store.Statu
 	if status.Trace != "" {
 		status.Trace = n.Catalog.Passwords(c.Config).Conceal(status.Trace)
 	}
-	return UnitStatus{unit, status}
+	return UnitStatus{Unit: unit, Status: status}
 }
 
 var errNoTracking = refuse(Forbidden, "Topic tracking is disabled.")

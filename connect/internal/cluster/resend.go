@@ -26,6 +26,10 @@ type Resend struct {
 
 // Resend begins the errand. Each record lands once, whatever crashes, unless a later one has set its row.
 func (n *Node) Resend(ctx context.Context, name string, request Resend) (ErrandStatus, error) {
+	return n.ask(ctx, name, func(s *errandScene) (*history.Errand, error) { return s.resend(request) })
+}
+
+func (s *errandScene) resend(request Resend) (*history.Errand, error) {
 	e := &history.Errand{Kind: request.Kind, Note: request.Note}
 	var picks int
 	add := func(p connect.TopicPartition) {
@@ -46,17 +50,15 @@ func (n *Node) Resend(ctx context.Context, name string, request Resend) (ErrandS
 		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
 	})
 
-	return n.ask(ctx, name, func(s *errandScene) (*history.Errand, error) {
-		switch {
-		case picks > history.MaxPicks:
-			return nil, refuse(Invalid, "At most %d records can be delivered again at a time, and %d were asked for", history.MaxPicks, picks)
-		case slices.ContainsFunc(e.Moves, func(m history.Move) bool { return len(m.Picks) > 0 && m.Picks[0].Offset < 0 }):
-			return nil, refuse(Invalid, "An offset cannot be negative")
-		case s.definition.BesideJava:
-			return nil, refuse(Conflict, "A Java worker is in the cluster, and would deliver all records from the first of these on. Stop it first")
-		case s.status.Serial != request.After:
-			return nil, refuse(Conflict, "Connector %s has begun a %s since these records were chosen. Choose them again", name, s.status.Kind)
-		}
-		return e, nil
-	})
+	switch {
+	case picks > history.MaxPicks:
+		return nil, refuse(Invalid, "At most %d records can be delivered again at a time, and %d were asked for", history.MaxPicks, picks)
+	case slices.ContainsFunc(e.Moves, func(m history.Move) bool { return len(m.Picks) > 0 && m.Picks[0].Offset < 0 }):
+		return nil, refuse(Invalid, "An offset cannot be negative")
+	case s.definition.BesideJava:
+		return nil, refuse(Conflict, "A Java worker is in the cluster, and would deliver all records from the first of these on. Stop it first")
+	case s.status.Serial != request.After:
+		return nil, refuse(Conflict, "Connector %s has begun a %s since these records were chosen. Choose them again", s.connector.Name, s.status.Kind)
+	}
+	return e, nil
 }

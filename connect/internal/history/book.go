@@ -18,11 +18,12 @@ import (
 
 // The kinds of entry. A later release that cannot be read as these takes other names.
 const (
-	kindLineage   = "lineage1"
-	kindMarks     = "marks1"
-	kindManifest  = "manifest1"
-	kindSelection = "selection1"
-	kindErrand    = "errand1"
+	kindLineage    = "lineage1"
+	kindMarks      = "marks1"
+	kindManifest   = "manifest1"
+	kindSelection  = "selection1"
+	kindErrand     = "errand1"
+	kindErrandStop = "errand-stop1"
 )
 
 // ErrOutdated means that a topic ID is one that another has replaced.

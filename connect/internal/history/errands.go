@@ -150,6 +150,20 @@ func (a *Archive) errands(ctx context.Context, chosen func(store.HistoryKey) boo
 	return latest, err
 }
 
+// stopKey has an entry of its own, since a user's request does not wait for the step that the leader is at.
+func stopKey(e *Errand) store.HistoryKey { return store.HistoryKey{Kind: kindErrandStop, ID: e.Group} }
+
+// KeepStop records that a user has stopped the connector during an errand.
+func (a *Archive) KeepStop(ctx context.Context, e *Errand) error {
+	return a.store.Write(ctx, store.HistoryEntry{HistoryKey: stopKey(e), Value: fmt.Append(nil, e.Serial)})
+}
+
+// HasStop reports whether that was so.
+func (a *Archive) HasStop(ctx context.Context, e *Errand) (bool, error) {
+	entries, err := a.store.Read(ctx, func(k store.HistoryKey) bool { return k == stopKey(e) })
+	return len(entries) > 0 && string(entries[0].Value) == fmt.Sprint(e.Serial), err
+}
+
 // KeepErrand stores the next revision of an errand, and deletes those before it.
 func (a *Archive) KeepErrand(ctx context.Context, e *Errand) error {
 	earlier, err := a.store.Read(ctx, func(k store.HistoryKey) bool { return isErrandOf(k, e.Group) })

@@ -55,12 +55,12 @@ func (m *Mark) Past(offset int64) connect.Past {
 	switch selected := m.Selection.covers(offset); {
 	case selected && m.Selection.isDamaged(offset):
 		return connect.Damaged
-	case offset < m.Inherited:
-		return connect.Inherited
 	case selected && m.Selection.Kind == Redeliver:
 		return connect.InDoubt
 	case offset < m.Delivered:
 		return connect.Delivered
+	case offset < m.Inherited:
+		return connect.Inherited
 	case offset < m.Sent:
 		return connect.InDoubt
 	}

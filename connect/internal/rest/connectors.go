@@ -158,7 +158,7 @@ func (a *api) deleteConnector(r *http.Request) (reply, error) {
 
 func (a *api) setTarget(target store.Target, status int) handler {
 	return func(r *http.Request) (reply, error) {
-		return reply{status: status}, a.node.SetTarget(r.Context(), nameParam(r), target)
+		return reply{status: status}, a.node.ChooseTarget(r.Context(), nameParam(r), target)
 	}
 }
 

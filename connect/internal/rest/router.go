@@ -74,6 +74,7 @@ func NewHandler(node *cluster.Node, s *settings.REST, commit string) http.Handle
 	a.routeRecords(r)
 	a.routeMoves(r)
 	a.routeErrands(r)
+	a.routeAudits(r)
 	routeStatic(r)
 
 	return r

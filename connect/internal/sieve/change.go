@@ -115,6 +115,9 @@ func (d *describer) describe(ctx context.Context, p *connect.TopicPartition, raw
 	if err != nil {
 		return change{}, fmt.Errorf("offset %d: %w", raw.Offset, err)
 	}
+	if x.Key == connect.ContentKey {
+		x.Effect = connect.EffectNone // Its row is its own.
+	}
 	if c.effect, c.version, c.unreadable = x.Effect, x.Version, x.Refusal != nil; x.Effect != connect.EffectNone {
 		c.place, c.row = digestOf("place", x.Place, ""), digestOf("row", x.Place, x.Key)
 	}

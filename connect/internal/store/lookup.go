@@ -27,13 +27,16 @@ func LookUp(ctx context.Context, client *kafka.Client, topic, name string) (Conn
 	return connector, nil
 }
 
+func lookUpFetch(isolation kafka.Isolation) kafka.FetchConfig {
+	const maxBytes = 1 << 20
+	return kafka.FetchConfig{Isolation: isolation, MinBytes: 1, MaxBytes: maxBytes, MaxPartitionBytes: maxBytes}
+}
+
 // scanFirstPartition passes visit the records of a topic's first partition, and reports whether the topic exists.
 func scanFirstPartition(ctx context.Context, client *kafka.Client, topic string, isolation kafka.Isolation, visit func(*kafka.Record) error) (bool, error) {
 	held, err := client.Held(ctx, kafka.Subscription{Topics: []string{topic}}, isolation)
 	if err == nil && len(held) > 0 {
-		const maxBytes = 1 << 20
-		fetch := kafka.FetchConfig{Isolation: isolation, MinBytes: 1, MaxBytes: maxBytes, MaxPartitionBytes: maxBytes}
-		err = client.Scan(ctx, fetch, held[0], visit)
+		err = client.Scan(ctx, lookUpFetch(isolation), held[0], visit)
 	}
 	if err != nil {
 		return false, fmt.Errorf("read topic %s: %w", topic, err)
