@@ -58,18 +58,12 @@ func (m *Move) NewCluster() *remote.Cluster { return m.to }
 
 // Run makes the move, and tells begin of each step. Patience is how long the connector may take to stop.
 func (m *Move) Run(ctx context.Context, patience time.Duration, begin func(step string)) error {
-	if m.Stage == NotBegun {
+	if m.Stage == NotBegun || m.Stage == Begun {
 		begin("Creating it on " + m.To)
-		if err := m.to.Create(ctx, m.marked(false), remote.Stopped); err != nil {
+		if err := m.create(ctx); err != nil {
 			return err
 		}
 		m.Stage = Begun
-	} else if m.Stage == Begun {
-		if err := m.to.Replace(ctx, m.marked(false)); err != nil {
-			return err
-		}
-	}
-	if m.Stage == Begun {
 		if err := m.checkGroupIsShared(ctx); err != nil {
 			return err
 		}
@@ -87,6 +81,14 @@ func (m *Move) Run(ctx context.Context, patience time.Duration, begin func(step 
 		m.Stage = Done
 	}
 	return nil
+}
+
+// create replaces what an earlier attempt has left, since the config may have changed.
+func (m *Move) create(ctx context.Context) error {
+	if m.Stage == Begun {
+		return m.to.Replace(ctx, m.marked(false))
+	}
+	return m.to.Create(ctx, m.marked(false), remote.Stopped)
 }
 
 func (m *Move) take(ctx context.Context, patience time.Duration, begin func(step string)) error {
