@@ -10,7 +10,7 @@ import { operations } from "./operations.js";
 import { restart } from "./restart.js";
 import { connectorHref } from "./routes.js";
 import { tasksTab } from "./tasks.js";
-import { editors, hasTypedOffsets, offsetDrafts } from "./unsaved.js";
+import { discardOffsets, editors, hasTypedOffsets, offsetDrafts } from "./unsaved.js";
 import { badge, button, empty } from "./widgets.js";
 
 const tabs = new Map([
@@ -57,7 +57,7 @@ async function resume(name) {
     detail: h("p", null, "The offsets that you have typed are not altered yet. It would go on from the old ones."),
     verb: "Resume",
   };
-  if (await act({ confirm, send: () => api.resume(name), done: `Resuming ${name}.` })) offsetDrafts.delete(name);
+  if (await act({ confirm, send: () => api.resume(name), done: `Resuming ${name}.` })) discardOffsets(name);
 }
 
 function remove(name) {
@@ -70,7 +70,7 @@ function remove(name) {
     async send() {
       await api.remove(name);
       editors.delete(name);
-      offsetDrafts.delete(name);
+      discardOffsets(name);
       location.hash = "#/";
     },
     done: `Deleted ${name}.`,

@@ -6,7 +6,7 @@ import { h } from "./dom.js";
 import { compareNames, count, plural } from "./format.js";
 import { parseExact, parseObject, scalarText } from "./json.js";
 import { Resource } from "./resource.js";
-import { offsetDrafts } from "./unsaved.js";
+import { discardOffsets, offsetDrafts } from "./unsaved.js";
 import { Pager, button, column, empty, loaded, table, textInput } from "./widgets.js";
 
 /** A sink has a row for each partition of its topics, and its offsets are numbers. */
@@ -37,7 +37,7 @@ export function offsetsTab(name) {
   let kind, drawnAt;
   const offsets = new Resource(() => kind.rows(name));
   const pager = new Pager();
-  const discard = () => offsetDrafts.delete(name);
+  const discard = () => discardOffsets(name);
 
   async function change(action) {
     if (!(await act(action))) return;

@@ -11,6 +11,12 @@ export const hasChanges = (editor) => editor !== undefined && (editor.draft.chan
 /** By connector: what has been `typed` for its partitions, by their text, and the rows of those that are `added`. */
 export const offsetDrafts = new Map();
 
+/** The redraw takes away the controls that would still write to the old draft. */
+export function discardOffsets(name) {
+  offsetDrafts.delete(name);
+  redraw();
+}
+
 export const hasTypedOffsets = (draft) => draft !== undefined && (draft.typed.size > 0 || draft.added.some(({ text }) => text));
 
 /** Drops an editor, if it has no changes or the user agrees. */
