@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 func expectLines(t *testing.T, file, want string) {
@@ -15,6 +17,28 @@ func expectLines(t *testing.T, file, want string) {
 		text, _ := os.ReadFile(file) // It may not be there yet.
 		return equal(string(text), want)
 	})
+}
+
+func TestDeadLettersAreRedeliveredThroughAMendedConfig(t *testing.T) {
+	t.Parallel()
+	w := startWorker(t, "CONNECT_OFFSET_FLUSH_INTERVAL_MS=100")
+	w.produce(kgo.StringRecord("1"), kgo.StringRecord("not JSON"), kgo.StringRecord("2"))
+	config := w.fileSink("in").With(props{"errors.tolerance": "all", "errors.deadletterqueue.topic.name": "dead"})
+	w.create("lines", config)
+	w.expectOffsets("lines", `{"kafka_offset":3}`)
+
+	p := openTab(t, w.page("lines", "dead-letters"))
+	p.see(".letter", "The record of topic in, partition 0, offset 1", "expected a value")
+	p.click("Config")
+	p.fill("value.converter", stringConverter)
+	p.click("Save 1 change")
+	p.click("Save")
+	p.see("#notice", "Saved")
+	p.click("Redeliver")
+	p.see("dialog", "It is given 1 record again")
+	p.click("Redeliver")
+	p.see("#notice", "lines is given 1 record again")
+	expectLines(t, config["file"], "1\n2\nnot JSON\n")
 }
 
 func TestAConnectorIsMovedFromAnotherCluster(t *testing.T) {
