@@ -7,7 +7,7 @@ SHORT_JVM := -XX:TieredStopAtLevel=1 -XX:+UseSerialGC
 # The two warnings that are left out are about the manifests and annotations of Kafka's jars.
 JAVAC := javac $(SHORT_JVM:%=-J%) --release 17 -proc:none -Xlint:all,-path,-classfile -Werror
 
-.PHONY: java-host lint-java test-java
+.PHONY: java-host lint-java test-java dist-java-host
 
 java-host: $(JAVA_HOST_JAR)
 
@@ -34,3 +34,14 @@ test-java: java-host $(JAVA_BUILD)/junit/.fetched
 	$(JAVAC) -cp 'bin/java-host/*:$(JAVA_BUILD)/junit/*' -d $(JAVA_BUILD)/tests $(JAVA_TESTS)
 	java $(SHORT_JVM) -cp 'bin/java-host/*:$(JAVA_BUILD)/junit/*:$(JAVA_BUILD)/tests' org.junit.platform.console.ConsoleLauncher \
 		execute --scan-class-path $(JAVA_BUILD)/tests --fail-if-no-tests --disable-banner --details=summary
+
+lint: lint-java
+test-unit: test-java
+
+# One archive for all platforms. It unpacks to the folder java-host, which a worker looks for beside itself.
+JAVA_HOST_ARCHIVE = lockstep-$(VERSION)-java-host.tar.gz
+ARCHIVES += $(JAVA_HOST_ARCHIVE)
+dist: dist-java-host
+dist-java-host: java-host
+	mkdir -p "$(DIST)"
+	tar -C bin --numeric-owner -czf "$(DIST)/$(JAVA_HOST_ARCHIVE)" java-host

@@ -8,7 +8,7 @@
   <module name="TreeWalker">
     <module name="AvoidStarImport"/>
     <module name="UnusedImports"/>
-    <module name="ImportOrder"><property name="option" value="top"/></module>
+    <module name="ImportOrder"><property name="option" value="top"/><property name="separated" value="true"/></module>
     <module name="Indentation"/>
     <module name="NeedBraces"/>
     <module name="LeftCurly"/>

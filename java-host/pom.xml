@@ -42,6 +42,11 @@
             <exclusion><groupId>org.apache.maven.doxia</groupId><artifactId>*</artifactId></exclusion>
           </exclusions>
         </dependency>
+        <dependency>
+          <groupId>commons-logging</groupId>
+          <artifactId>commons-logging</artifactId>
+          <version>1.3.5</version>
+        </dependency>
       </dependencies>
     </profile>
     <profile>

@@ -17,6 +17,7 @@ import (
 	"github.com/lockstep/lockstep/connect"
 	"github.com/lockstep/lockstep/connect/internal/audit"
 	"github.com/lockstep/lockstep/connect/internal/catalog"
+	"github.com/lockstep/lockstep/connect/internal/javahost"
 	"github.com/lockstep/lockstep/connect/internal/terminal"
 )
 
@@ -60,5 +61,7 @@ func Run(ctx context.Context, args []string, log *slog.Logger, plugins ...connec
 	if err != nil {
 		return err
 	}
+	known.Java = javahost.New(os.Environ(), log)
+	defer known.Java.Close()
 	return commandLine(&process{plugins: known, environ: os.Environ(), log: log}, args).ExecuteContext(ctx)
 }

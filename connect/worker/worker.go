@@ -13,6 +13,7 @@ import (
 	"github.com/lockstep/lockstep/connect/internal/budget"
 	"github.com/lockstep/lockstep/connect/internal/catalog"
 	"github.com/lockstep/lockstep/connect/internal/cluster"
+	"github.com/lockstep/lockstep/connect/internal/javahost"
 	"github.com/lockstep/lockstep/connect/internal/kafka"
 	"github.com/lockstep/lockstep/connect/internal/rest"
 	"github.com/lockstep/lockstep/connect/internal/settings"
@@ -56,6 +57,9 @@ func newWorker(ctx context.Context, p *process, parse parser, props map[string]s
 	}
 
 	id, memory := w.listeners.Advertised().Host, divideMemory(s, p.log)
+	if java := p.plugins.Java; java != nil {
+		java.WorkFor(javahost.Worker{ID: id, Standalone: s.OffsetFile != "", Props: s.Props})
+	}
 	w.node = cluster.NewNode(cluster.Config{
 		WorkerID: id, Version: version, Log: w.nodeLog,
 		Client: s.Client, Group: s.Group, Topics: s.Topics, Options: s.Cluster, OffsetFile: s.OffsetFile,

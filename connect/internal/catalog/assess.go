@@ -8,6 +8,7 @@ import (
 
 	"github.com/lockstep/lockstep/connect"
 	"github.com/lockstep/lockstep/connect/internal/guard"
+	"github.com/lockstep/lockstep/connect/internal/javahost"
 )
 
 // Assessment is the verdict on a config, from a machine that need not have the worker's files and secrets.
@@ -27,7 +28,9 @@ const HiddenValue = "its value is hidden."
 
 // Assess is like [Catalog.Resolve], but excuses what a missing file or an unresolved placeholder may have caused.
 func (c *Catalog) Assess(props map[string]string, defaults Defaults) (*Assessment, error) {
-	expansion := c.Expand(props, defaults)
+	expansion, release := c.expandToJudge(props, defaults)
+	defer release()
+	defaults.JavaDepth = javahost.Declared
 	a := &Assessment{Report: &Report{}, Unchecked: make(map[string]string)}
 	for key, value := range props {
 		if expansion.notes[key] != "" || expansion.faults[key] != nil {
@@ -162,8 +165,11 @@ var keyLike = regexp.MustCompile(`\w+(?:[.-]\w+)*`)
 // KeysIn returns the words of a message that may be keys.
 func KeysIn(message string) []string { return keyLike.FindAllString(message, -1) }
 
-// HasProvider reports whether a config provider of that class is compiled in.
+// HasProvider reports whether a config provider of that class is built in, or on plugin.path.
 func (c *Catalog) HasProvider(class string) bool {
 	_, found := c.providers[class]
+	if !found {
+		_, found, _ = c.Lookup(class, nil, provider)
+	}
 	return found
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/lockstep/lockstep/connect"
 	"github.com/lockstep/lockstep/connect/internal/dedup"
+	"github.com/lockstep/lockstep/connect/internal/javahost"
 )
 
 // Kind is a type of plugin, as the REST API spells it.
@@ -37,12 +38,20 @@ var kinds = []Kind{Sink, Source, Transform, Predicate, Converter, HeaderConverte
 type Entry struct {
 	Class string
 	Kind  Kind
+	// InJava is set for a plugin that runs in the Java host. Only that has a Version.
+	InJava  bool
+	Version string
 
 	plugin connect.Plugin
+	// taskClass is that of a Java connector.
+	taskClass string
 }
 
 // Catalog is a worker's plugins.
 type Catalog struct {
+	// Java has the plugins that are not built in. It may be nil.
+	Java *javahost.Host
+
 	entries []Entry
 	// providers is by class. The REST API does not list them.
 	providers map[string]connect.ProviderPlugin
@@ -70,49 +79,55 @@ func New(plugins []connect.Plugin) (*Catalog, error) {
 		}
 		c.entries = append(c.entries, entry)
 		if entry.Kind == Converter {
-			c.entries = append(c.entries, Entry{entry.Class, HeaderConverter, plugin})
+			c.entries = append(c.entries, Entry{Class: entry.Class, Kind: HeaderConverter, plugin: plugin})
 		}
 	}
-	slices.SortFunc(c.entries, func(a, b Entry) int {
-		return cmp.Or(cmp.Compare(slices.Index(kinds, a.Kind), slices.Index(kinds, b.Kind)), cmp.Compare(a.Class, b.Class))
-	})
+	slices.SortFunc(c.entries, compareEntries)
 	return c, nil
+}
+
+func compareEntries(a, b Entry) int {
+	return cmp.Or(cmp.Compare(slices.Index(kinds, a.Kind), slices.Index(kinds, b.Kind)), cmp.Compare(a.Class, b.Class))
 }
 
 func describe(plugin connect.Plugin) (entry Entry, complete bool) {
 	switch p := plugin.(type) {
 	case connect.SinkPlugin:
-		return Entry{p.Class, Sink, p}, p.New != nil
+		return Entry{Class: p.Class, Kind: Sink, plugin: p}, p.New != nil
 	case connect.SourcePlugin:
-		return Entry{p.Class, Source, p}, p.New != nil
+		return Entry{Class: p.Class, Kind: Source, plugin: p}, p.New != nil
 	case connect.TransformPlugin:
-		return Entry{p.Class, Transform, p}, p.New != nil
+		return Entry{Class: p.Class, Kind: Transform, plugin: p}, p.New != nil
 	case connect.PredicatePlugin:
-		return Entry{p.Class, Predicate, p}, p.New != nil
+		return Entry{Class: p.Class, Kind: Predicate, plugin: p}, p.New != nil
 	case connect.ConverterPlugin:
-		return Entry{p.Class, Converter, p}, p.New != nil
+		return Entry{Class: p.Class, Kind: Converter, plugin: p}, p.New != nil
 	case connect.ProviderPlugin:
 		return Entry{Class: p.Class}, p.New != nil
 	}
 	return Entry{}, false
 }
 
-// Entries returns the plugins of the given kinds, or of all.
+// Entries returns the built-in plugins of the given kinds, or of all.
 func (c *Catalog) Entries(wanted ...Kind) []Entry {
 	return slices.DeleteFunc(slices.Clone(c.entries), func(e Entry) bool {
 		return len(wanted) > 0 && !slices.Contains(wanted, e.Kind)
 	})
 }
 
-// Find returns the plugin of one of the kinds that name stands for: its class,
+// Find returns the built-in plugin of one of the kinds that name stands for: its class,
 // or else an alias that no other has.
 func (c *Catalog) Find(name string, wanted ...Kind) (Entry, bool) {
+	return findIn(c.entries, name, wanted)
+}
+
+func findIn(entries []Entry, name string, wanted []Kind) (Entry, bool) {
 	isWanted := func(e Entry) bool { return len(wanted) == 0 || slices.Contains(wanted, e.Kind) }
-	if i := slices.IndexFunc(c.entries, func(e Entry) bool { return e.Class == name && isWanted(e) }); i >= 0 {
-		return c.entries[i], true
+	if i := slices.IndexFunc(entries, func(e Entry) bool { return e.Class == name && isWanted(e) }); i >= 0 {
+		return entries[i], true
 	}
 	var aliased []Entry
-	for _, e := range c.entries {
+	for _, e := range entries {
 		if isWanted(e) && e.hasAlias(name) && (len(aliased) == 0 || aliased[0].Class != e.Class) {
 			aliased = append(aliased, e)
 		}
@@ -151,15 +166,19 @@ func (c *Catalog) ConnectorOf(props map[string]string) (Entry, error) {
 		// Java prints the config here, passwords and all.
 		return Entry{Kind: Unknown}, verbatimError("Connector config {...} contains no connector type")
 	}
-	entry, found := c.Find(class, Sink, Source)
+	entry, found, why := c.Lookup(class, props, Sink, Source)
 	if !found {
+		installed, _ := c.Installed(Sink, Source) // why has the reason.
 		var available []string
-		for _, e := range c.Entries(Sink, Source) {
+		for _, e := range installed {
 			available = append(available, e.Class)
 		}
+		if why != "" {
+			why = "." + why
+		}
 		return Entry{Kind: Unknown}, verbatimError(fmt.Sprintf(
-			"Failed to find any class that implements Connector and which name matches %s, available connectors are: %s",
-			class, strings.Join(available, ", ")))
+			"Failed to find any class that implements Connector and which name matches %s, available connectors are: %s%s",
+			class, strings.Join(slices.Compact(available), ", "), why))
 	}
 	return entry, nil
 }
@@ -189,10 +208,10 @@ func (e Entry) TaskClass() string {
 	case connect.SourcePlugin:
 		return p.TaskClass
 	}
-	return ""
+	return e.taskClass
 }
 
-// Keys returns the plugin's own keys, and then, for a connector, those that all of its kind have.
+// Keys returns a built-in plugin's own keys, and then, for a connector, those that all of its kind have.
 func (e Entry) Keys() []connect.KeyInfo {
 	instance := e.instance(connect.RoleValue)
 	settings := connect.Configure(instance, nil, connect.FileAccess{})

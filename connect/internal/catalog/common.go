@@ -95,6 +95,7 @@ func (c *Common) Define(def *connect.ConfigDef) {
 			fmt.Sprintf("The converter for each record's %s, in place of the worker's.", role),
 			func(string) error { return nil })
 	}
+	def.List(new([]string), KeyJavaClasses, "Classes to run in the Java host, from plugin.path, although they are built in.")
 	def.NoEffect(connect.ConfigBoolean, "tasks.max.enforce", "tasks.max is always enforced.")
 	defineReload(def)
 

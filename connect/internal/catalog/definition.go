@@ -7,6 +7,7 @@ import (
 
 	"github.com/lockstep/lockstep/connect"
 	"github.com/lockstep/lockstep/connect/internal/guard"
+	"github.com/lockstep/lockstep/connect/internal/javahost"
 	"github.com/lockstep/lockstep/connect/internal/kafka"
 )
 
@@ -27,13 +28,15 @@ type Defaults struct {
 	// Secrets are those of the worker's own config.
 	Secrets       Secrets
 	MaskPasswords bool
+	// JavaDepth is how far the Java host examines a connector of its own.
+	JavaDepth javahost.Depth
 }
 
 // Definition is a valid connector config, parsed.
 type Definition struct {
 	Common
 	Plugin Entry
-	// Connector is a [connect.SinkConnector] or a [connect.SourceConnector], by Plugin.Kind.
+	// Connector is a [connect.SinkConnector] or a [connect.SourceConnector], by Plugin.Kind. It is nil if Plugin is InJava.
 	Connector connect.Connector
 	// Guarantee is the one that the tasks keep, named or not, and Strategy is how. Users are told [Definition.Promise].
 	Guarantee connect.Guarantee
@@ -52,6 +55,8 @@ type Definition struct {
 	Producer kafka.ProducerConfig
 	// Admin is for creating topics, and for fencing a source's tasks.
 	Admin kafka.ClientConfig
+	// ClientsErr says why the worker cannot use the clients' settings of a Java connector itself.
+	ClientsErr error
 
 	// Expansion has the secrets that must stay out of all that is logged, reported or stored.
 	Expansion
@@ -60,7 +65,8 @@ type Definition struct {
 // Resolve judges a connector's config. The definition is nil if the report has
 // errors. The error is for a config that names no known connector.
 func (c *Catalog) Resolve(props map[string]string, defaults Defaults) (d *Definition, r *Report, err error) {
-	expansion := c.Expand(props, defaults)
+	expansion, release := c.expandToJudge(props, defaults)
+	defer release()
 	err = guard.Run(func() (err error) {
 		r = &Report{}
 		d, err = c.resolve(r, expansion.Props, defaults)
@@ -81,6 +87,9 @@ func (c *Catalog) resolve(r *Report, props map[string]string, defaults Defaults)
 	plugin, err := c.ConnectorOf(props)
 	if err != nil {
 		return nil, err
+	}
+	if plugin.InJava {
+		return c.resolveHosted(r, plugin, props, defaults)
 	}
 	d := &Definition{Common: Common{kind: plugin.Kind}, Plugin: plugin, Surroundings: defaults.Surroundings, Converters: maps.Clone(defaults.Converters)}
 	r.Add("", "", &d.Common, props, defaults.Files)

@@ -37,7 +37,7 @@ func HasMask(props map[string]string) bool {
 //
 // A stored value comes back whole and under its own key, or not at all. Nothing can thus move a password to where it shows.
 func (c *Catalog) Unmask(sent, stored map[string]string) *Edit {
-	e := &Edit{Config: maps.Clone(sent), keys: c.passwordKeys(), sent: sent, refused: make(map[string]error)}
+	e := &Edit{Config: maps.Clone(sent), keys: c.passwordKeysFor(sent, stored), sent: sent, refused: make(map[string]error)}
 	for key, value := range sent {
 		if !strings.Contains(value, mask) {
 			continue

@@ -16,12 +16,12 @@ func (c *Catalog) Shown(props map[string]string, defaults Defaults) map[string]s
 	if !defaults.MaskPasswords {
 		return props
 	}
-	return c.passwordKeys().hideAll(props)
+	return c.passwordKeysFor(props).hideAll(props)
 }
 
 // Passwords returns those that a config has in plain text.
 func (c *Catalog) Passwords(props map[string]string) Secrets {
-	return c.passwordKeys().addTo(Secrets{}, props)
+	return c.passwordKeysFor(props).addTo(Secrets{}, props)
 }
 
 // passwordKeys tells the keys whose whole values are secret. The zero value goes by their names alone.
@@ -38,18 +38,22 @@ func (c *Catalog) findPasswordKeys() (keys passwordKeys) {
 		// A plugin that panics here does so for every config too, and that is where it is reported.
 		_ = guard.Run(func() error {
 			for _, key := range e.Keys() {
-				switch {
-				case key.Type != connect.ConfigPassword:
-				case e.Kind == Sink || e.Kind == Source:
-					keys.ofConnectors = append(keys.ofConnectors, key.Name)
-				default:
-					keys.ofOthers = append(keys.ofOthers, "."+key.Name)
+				if key.Type == connect.ConfigPassword {
+					keys.add(e.Kind, key.Name)
 				}
 			}
 			return nil
 		})
 	}
 	return keys
+}
+
+func (k *passwordKeys) add(of Kind, name string) {
+	if of == Sink || of == Source {
+		k.ofConnectors = append(k.ofConnectors, name)
+	} else {
+		k.ofOthers = append(k.ofOthers, "."+name)
+	}
 }
 
 func (k passwordKeys) has(key string) bool {

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -39,13 +40,13 @@ func (c *Catalog) ResolveProviders(r *Report, props map[string]string) Providers
 		prefix := keyProviders + "." + alias + "."
 		var provider connect.ConfigProvider
 		found := r.Add("", prefix, declarations(func(def *connect.ConfigDef) {
-			def.Func(connect.ConfigClass, "class", "The provider's class.", func(class string) error {
-				plugin, found := c.providers[class]
-				if !found {
-					return verbatimError(fmt.Sprintf("Class %s could not be found.", class))
+			def.Func(connect.ConfigClass, "class", "The provider's class.", func(class string) (err error) {
+				if plugin, found := c.providers[class]; found {
+					provider = plugin.New()
+				} else if provider, err = c.javaProvider(class, WithPrefix(props, prefix+"param.")); err == nil {
+					r.leaveToJava("", prefix+"param.", props)
 				}
-				provider = plugin.New()
-				return nil
+				return err
 			}).Required()
 		}), props, connect.FileAccess{})
 		if found && r.Add("", prefix+"param.", provider, props, connect.FilesAnywhere()) {
@@ -90,7 +91,7 @@ type Expansion struct {
 
 // Expand replaces the placeholders in props. Its secrets are their values, its passwords, and the worker's secrets.
 func (c *Catalog) Expand(props map[string]string, defaults Defaults) *Expansion {
-	e := &Expansion{Props: maps.Clone(props), written: props, keys: c.passwordKeys(), faults: make(map[string]error), notes: make(map[string]string)}
+	e := &Expansion{Props: maps.Clone(props), written: props, keys: c.passwordKeysFor(props), faults: make(map[string]error), notes: make(map[string]string)}
 	answers := defaults.Providers.ask(props)
 	provided, size := make(map[string]string), 0
 	for key, value := range props {
@@ -123,6 +124,11 @@ func (c *Catalog) Expand(props map[string]string, defaults Defaults) *Expansion 
 	}
 	e.Secrets = e.keys.addTo(defaults.Secrets.with(provided), props)
 	return e
+}
+
+// Err returns the failures of its providers. It is for a config that gets no report.
+func (e *Expansion) Err() error {
+	return e.Secrets.ConcealError(errors.Join(slices.Collect(maps.Values(e.faults))...))
 }
 
 // A connector's name and class are needed where no provider is asked.

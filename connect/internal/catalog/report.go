@@ -17,6 +17,8 @@ type Report struct {
 	Readings Readings
 
 	notes []string
+	// javas are the keys that a Java plugin reads.
+	javas []string
 	// excused, which only [Catalog.Assess] sets, tells the errors that a worker need not have.
 	excused func(connect.Setting) bool
 }
@@ -41,13 +43,17 @@ func (r *Report) Warnings() []string {
 func (r *Report) Add(group, prefix string, c connect.Configurable, props map[string]string, files connect.FileAccess) bool {
 	settings := connect.Configure(embedded{group, prefix, c}, props, files)
 	for _, s := range settings {
-		if known := r.find(s.Key.Name); known == nil {
-			r.Settings = append(r.Settings, s)
-		} else if known.Err == nil {
-			known.Err = s.Err
-		}
+		r.merge(s)
 	}
 	return settings.Err() == nil
+}
+
+func (r *Report) merge(s connect.Setting) {
+	if known := r.find(s.Key.Name); known == nil {
+		r.Settings = append(r.Settings, s)
+	} else if known.Err == nil {
+		known.Err = s.Err
+	}
 }
 
 // AddUndeclared records the given keys that nothing has declared. Their values

@@ -154,13 +154,15 @@ func (d *Definition) resolveStaging(r *Report, props map[string]string, defaults
 	}
 }
 
+const noOwnBoundaries = "The connector does not support connector-defined transaction boundaries with the given configuration. " +
+	"Please reconfigure it to use a different transaction boundary definition."
+
 func (d *Definition) checkBoundary(r *Report, props map[string]string) {
 	s := &d.Source
 	if s.Boundary == BoundaryConnector && r.Err() == nil {
 		definer, ok := d.Connector.(connect.TransactionDefiner)
 		if !ok || d.isQueue() || !definer.DefinesTransactions() {
-			r.find(keyBoundary).Err = verbatimError("The connector does not support connector-defined transaction boundaries with the given configuration. " +
-				"Please reconfigure it to use a different transaction boundary definition.")
+			r.find(keyBoundary).Err = verbatimError(noOwnBoundaries)
 		}
 	}
 	switch timeout := d.Producer.TransactionTimeout; {

@@ -112,6 +112,9 @@ func (w *Worker) Check(ctx context.Context, connectors []Connector) (*Result, er
 			verdict = blank
 			verdict.Errors = []Finding{{Message: err.Error()}}
 		}
+		if len(w.plugins.Foreign(c.Config)) > 0 && w.given == nil && !verdict.Runs {
+			verdict.Notes = append(verdict.Notes, "A class that is not built in can run in the Java host. Give the --config of a worker that has it on plugin.path.")
+		}
 		result.Connectors = append(result.Connectors, verdict)
 	}
 	return result, nil

@@ -64,8 +64,10 @@ func (w *Worker) lacks(config map[string]string) (found []Finding) {
 	}
 	for _, key := range []string{"key.converter", "value.converter", "header.converter"} {
 		class := strings.TrimSpace(w.given[key])
-		_, known := w.plugins.Find(class, catalog.Converter)
-		if !known && class != "" && !strings.Contains(class, "${") && strings.TrimSpace(config[key]) == "" {
+		if class == "" || strings.Contains(class, "${") || strings.TrimSpace(config[key]) != "" {
+			continue
+		}
+		if _, known, _ := w.plugins.Lookup(class, nil, catalog.Converter, catalog.HeaderConverter); !known {
 			found = append(found, Finding{key, fmt.Sprintf("It takes the worker's %s, and class %s could not be found.", key, class)})
 		}
 	}

@@ -64,6 +64,9 @@ func (n *Node) measureBacklog(ctx context.Context, c store.Connector, mayHaveJoi
 	if err != nil {
 		return nil, err
 	}
+	if d.ClientsErr != nil {
+		return nil, d.ClientsErr
+	}
 	client := newClient(d.Consumer.Client, "connector-adminclient-"+d.Name, slog.New(slog.DiscardHandler))
 	defer client.Close()
 	group := sinkGroup{kafka.NewMember(client, d.Consumer.Group, ""), client, n.Tasks.History, d}

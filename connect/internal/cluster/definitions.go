@@ -9,6 +9,7 @@ import (
 
 	"github.com/lockstep/lockstep/connect/internal/catalog"
 	"github.com/lockstep/lockstep/connect/internal/guard"
+	"github.com/lockstep/lockstep/connect/internal/javahost"
 	"github.com/lockstep/lockstep/connect/internal/kafka"
 )
 
@@ -39,7 +40,7 @@ func (n *Node) unmask(ctx context.Context, sent map[string]string) (*catalog.Edi
 }
 
 func (n *Node) resolveEdit(ctx context.Context, edit *catalog.Edit) (*catalog.Definition, *catalog.Report, error) {
-	definition, report, err := n.resolve(ctx, edit.Config)
+	definition, report, err := n.resolveTo(ctx, javahost.Full, edit.Config)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -47,6 +48,11 @@ func (n *Node) resolveEdit(ctx context.Context, edit *catalog.Edit) (*catalog.De
 }
 
 func (n *Node) resolve(ctx context.Context, props map[string]string) (*catalog.Definition, *catalog.Report, error) {
+	return n.resolveTo(ctx, javahost.Classes, props)
+}
+
+// resolveTo examines a Java connector's config to a depth. As in Java, only a config that a user sends is validated in full.
+func (n *Node) resolveTo(ctx context.Context, depth javahost.Depth, props map[string]string) (*catalog.Definition, *catalog.Report, error) {
 	if _, err := n.Catalog.ConnectorOf(props); err != nil {
 		return nil, nil, &Error{Invalid, err.Error()}
 	}
@@ -55,13 +61,13 @@ func (n *Node) resolve(ctx context.Context, props map[string]string) (*catalog.D
 		report     *catalog.Report
 	}
 	result, err := guard.Call(ctx, 0, func() (r resolved, err error) {
-		r.definition, r.report, err = n.resolveHere(props)
+		r.definition, r.report, err = n.resolveHere(depth, props)
 		return r, err
 	})
 	if errors.Is(err, guard.ErrHung) {
 		err = ctx.Err()
 	}
-	return result.definition, result.report, err
+	return result.definition, result.report, JavasRefusal(err)
 }
 
 func invalidConfig(report *catalog.Report) error {

@@ -89,6 +89,9 @@ func (n *Node) withScene(ctx context.Context, name string, use func(*errandScene
 	if n.Kind(c) == catalog.Source {
 		return refuse(Invalid, "Connector %s is a source, and this is for sinks", name)
 	}
+	if n.isHosted(c.Config) {
+		return refuse(Invalid, "Connector %s runs in the Java host, and this is for built-in sinks", name)
+	}
 	d, _, err := n.define(ctx, c.Config)
 	if err != nil {
 		return err

@@ -46,7 +46,7 @@ func (n *Node) Fence(ctx context.Context, name string) error {
 	switch {
 	case err != nil:
 		return err
-	case n.Kind(c) != catalog.Source:
+	case n.Kind(c) == catalog.Sink:
 		return refuse(Invalid, "Connector %s is not a source connector", name)
 	case !n.Defaults.Sources.Fences():
 		return refuse(Invalid, "This worker does not have exactly-once source support enabled.")
@@ -80,8 +80,14 @@ func (n *Node) lockOut(ctx context.Context, c store.Connector, tasks int) error 
 		return nil
 	}
 	definition, _, err := n.define(ctx, c.Config)
+	if err != nil && len(n.Catalog.Foreign(c.Config)) > 0 {
+		definition, err = n.Catalog.ResolveForFencing(c.Config, n.Defaults)
+	}
 	if err != nil {
 		return err
+	}
+	if definition.Plugin.InJava {
+		return definition.Secrets.ConcealError(n.Catalog.Java.Fence(ctx, c.Name, definition.Props, tasks))
 	}
 	admin := newClient(definition.Admin, "connector-adminclient-"+c.Name, n.connectorLog(definition))
 	defer admin.Close()
@@ -122,11 +128,7 @@ func (n *Node) reach(d *catalog.Definition, consumer *kafka.Client) kafka.Reach 
 // claim takes over the transactional ID of a run's task. If that has been replaced, it waits for the run's end.
 func (r *run) claim(ctx context.Context, clients store.Clients, d *catalog.Definition) (*kafka.Transactor, error) {
 	n, c := r.node, r.connector
-	// In this order, so that a zombie rarely disturbs its successor, and never goes on.
-	if err := r.awaitCurrent(ctx); err != nil {
-		return nil, err
-	}
-	if err := r.awaitFencing(ctx); err != nil {
+	if err := r.awaitTurnToClaim(ctx); err != nil {
 		return nil, err
 	}
 	transactor, err := clients.Producer.Claim(ctx, n.transactionalID(c.Name, r.slot.unit.Task), d.Producer.TransactionTimeout, n.reach(d, clients.Consumer))
@@ -135,6 +137,14 @@ func (r *run) claim(ctx context.Context, clients store.Clients, d *catalog.Defin
 	}
 	// Task configs that come after this check are followed by a fencing that comes after the claim.
 	return transactor, r.awaitCurrent(ctx)
+}
+
+func (r *run) awaitTurnToClaim(ctx context.Context) error {
+	// In this order, so that a zombie rarely disturbs its successor, and never goes on.
+	if err := r.awaitCurrent(ctx); err != nil {
+		return err
+	}
+	return r.awaitFencing(ctx)
 }
 
 func (r *run) awaitCurrent(ctx context.Context) error {

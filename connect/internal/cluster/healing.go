@@ -40,6 +40,8 @@ type lineage struct {
 	pauses       backoff.ExponentialBackOff
 	// repeats counts the runs since the last commit that may have done harm.
 	repeats int
+	// worked is set once a hosted task has started.
+	worked bool
 }
 
 // failure is why a unit is not running.
@@ -73,6 +75,17 @@ func (l *lineage) countRepeat(d *catalog.Definition, before, after meter.Figures
 	if (grew(meter.BatchRead) && d.Strategy.Guarantee != connect.ExactlyOnce) || (grew(meter.BatchReceived) && d.Source.Staging != nil) {
 		l.repeats++
 	}
+}
+
+// countHostedRepeat goes by whether the run lasted long enough to commit, since Java counts a commit that moves nothing too.
+func (l *lineage) countHostedRepeat(d *catalog.Definition, lasted bool) {
+	if lasted {
+		l.repeats = 0
+	}
+	if !d.Source.Transactional && l.worked {
+		l.repeats++
+	}
+	l.worked = false
 }
 
 // fail reports a failure, and then whether the next run came due before ctx ended. To

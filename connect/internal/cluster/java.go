@@ -33,6 +33,7 @@ func (n *Node) checkTakeover(ctx context.Context, member *kafka.Member) error {
 	}
 
 	var problems []string
+	var advice string
 	for _, name := range names {
 		c, exists := n.store.Configs.Connector(name)
 		if !exists || (!javaIsLive && !n.lastRanOnJava(c)) {
@@ -48,6 +49,9 @@ func (n *Node) checkTakeover(ctx context.Context, member *kafka.Member) error {
 		err = errors.Join(n.checkProviders(c), err)
 		if err != nil {
 			problems = append(problems, "  "+name+": "+strings.ReplaceAll(err.Error(), "\n", "; "))
+			if absence := n.Catalog.JavaAbsence(); absence != nil && len(n.Catalog.Foreign(c.Config)) > 0 {
+				advice = "Some of their classes are not built in: " + absence.Error() + ".\n"
+			}
 		}
 	}
 	switch list := strings.Join(problems, "\n"); {
@@ -55,8 +59,8 @@ func (n *Node) checkTakeover(ctx context.Context, member *kafka.Member) error {
 	case n.Options.force:
 		n.Log.Warn("these connectors of the Java cluster will fail on this worker", "connectors", list)
 	default:
-		return fmt.Errorf("this worker cannot run these connectors of the Java cluster:\n%s\n"+
-			"Change or delete them, or set %s=true to let them fail here. Nothing has been changed", list, keyForce)
+		return fmt.Errorf("this worker cannot run these connectors of the Java cluster:\n%s\n%s"+
+			"Change or delete them, or set %s=true to let them fail here. Nothing has been changed", list, advice, keyForce)
 	}
 	return nil
 }
@@ -93,7 +97,7 @@ func (n *Node) checkFitsJava(ctx context.Context, d *catalog.Definition, config 
 		return nil
 	}
 	known, err := n.keysInJava(ctx, t, d.Plugin.Class)
-	if err != nil {
+	if err != nil || d.Plugin.InJava {
 		return err
 	}
 	var prefixes []string
@@ -121,7 +125,7 @@ func (n *Node) checkFitsJava(ctx context.Context, d *catalog.Definition, config 
 		key := s.Key.Name
 		value, given := config[key]
 		listed := !nestedKey.MatchString(key) || slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
-		if given && listed && !s.NoEffect && !asInJava(s.Key, strings.TrimSpace(value)) && !slices.Contains(known, key) {
+		if given && listed && !s.NoEffect && !report.IsJavas(key) && !asInJava(s.Key, strings.TrimSpace(value)) && !slices.Contains(known, key) {
 			own = append(own, key)
 		}
 	}

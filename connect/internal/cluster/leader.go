@@ -51,7 +51,7 @@ func (m *membership) assign(ctx context.Context, e kafka.Election) (map[string][
 	}
 	if !verdict.LeaderBehind {
 		m.led.plan = rebalance.Assign(rebalance.Round{
-			Now: time.Now(), MaxDelay: n.Options.maxDelay, Configured: configured, Claims: workers, Last: m.led.plan,
+			Now: time.Now(), MaxDelay: n.Options.maxDelay, Configured: configured, Claims: workers, Runners: n.runners(workers), Last: m.led.plan,
 		})
 	}
 	assignments := make(map[string][]byte, len(claims))

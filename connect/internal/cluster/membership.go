@@ -90,7 +90,8 @@ func (m *membership) offers(memberID string) []kafka.Offer {
 	if memberID != m.id {
 		n.supervisor.forfeit("the group went on without this worker")
 	}
-	claim := rebalance.Claim{URL: n.URL, ConfigOffset: n.store.Configs.Position().Agreed, Units: n.supervisor.claims()}
+	claim := rebalance.Claim{URL: n.URL, ConfigOffset: n.store.Configs.Position().Agreed, Units: n.supervisor.claims(), Plugins: n.plugins()}
+	n.claimedUnlisted.Store(claim.Plugins.Unlisted)
 	var offers []kafka.Offer
 	for _, protocol := range n.Options.protocols() {
 		offers = append(offers, kafka.Offer{Name: string(protocol), Metadata: claim.Encode(protocol)})
@@ -103,7 +104,7 @@ func (m *membership) termOf(generation *kafka.Generation) (*term, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the assignment in group %s: %w", m.node.Group.ID, err)
 	}
-	t := &term{Verdict: verdict, generation: generation.ID, holdsLease: generation.HoldsLease, leads: verdict.LeaderID == generation.MemberID()}
+	t := &term{Verdict: verdict, generation: generation.ID, leaseLeft: generation.LeaseLeft, leads: verdict.LeaderID == generation.MemberID()}
 	if t.leads {
 		t.plan, t.javaURL = m.led.plan, m.led.javaURL
 		return t, nil

@@ -67,6 +67,9 @@ type Node struct {
 	topicIDs sync.Map
 	rereader catalog.Rereader
 
+	// claimedUnlisted is set if the leader was last told that the Java host has not listed its plugins.
+	claimedUnlisted atomic.Bool
+
 	errands   errandDesk
 	audits    auditDesk
 	chronicle chronicle
@@ -114,6 +117,10 @@ func (n *Node) run(ctx context.Context) (err error) {
 		return err
 	}
 	n.client, n.Tasks.History = client, history.NewArchive(n.store.History)
+	if java := n.Catalog.Java; java != nil {
+		java.KeepOffsetsIn(n.store.Offsets)
+		java.FollowLevels(n.Levels)
+	}
 	var known []string
 	if n.OffsetFile == "" {
 		known = append(known, n.Topics.Config.Name)

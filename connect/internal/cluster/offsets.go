@@ -2,29 +2,28 @@ package cluster
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"time"
 
 	"github.com/lockstep/lockstep/connect"
 	"github.com/lockstep/lockstep/connect/internal/catalog"
 	"github.com/lockstep/lockstep/connect/internal/guard"
+	"github.com/lockstep/lockstep/connect/internal/javahost"
 	"github.com/lockstep/lockstep/connect/internal/kafka"
 	"github.com/lockstep/lockstep/connect/internal/store"
 )
 
 // Offset is a connector's position in one partition, as the REST API has it.
-type Offset struct {
-	Partition json.RawMessage `json:"partition"`
-	// Offset is null, or absent, to clear it.
-	Offset json.RawMessage `json:"offset"`
-}
+type Offset = javahost.Offset
 
 // Offsets returns what a connector has committed.
 func (n *Node) Offsets(ctx context.Context, name string) ([]Offset, error) {
 	c, err := n.Connector(name)
 	if err != nil {
 		return nil, err
+	}
+	if n.isHosted(c.Config) {
+		return n.hostedOffsets(ctx, c.Config)
 	}
 	if n.Kind(c) != catalog.Source {
 		definition, _, err := n.define(ctx, c.Config)
@@ -37,25 +36,36 @@ func (n *Node) Offsets(ctx context.Context, name string) ([]Offset, error) {
 	stored, err := n.sourceOffsets(ctx, c)
 	offsets := make([]Offset, len(stored))
 	for i, s := range stored {
-		offsets[i] = Offset{s.Partition, s.Offset}
+		offsets[i] = Offset{Partition: s.Partition, Offset: s.Offset}
 	}
 	return offsets, err
 }
 
-// AlterOffsets moves a stopped connector in some partitions.
-func (n *Node) AlterOffsets(ctx context.Context, name string, offsets []Offset) error {
-	return n.whileStopped(ctx, name, func(d *catalog.Definition) error {
-		if d.Plugin.Kind == catalog.Sink {
+// AlterOffsets moves a stopped connector in some partitions, and returns Java's words for the outcome.
+func (n *Node) AlterOffsets(ctx context.Context, name string, offsets []Offset) (string, error) {
+	outcome := "The offsets for this connector have been altered successfully"
+	err := n.whileStopped(ctx, name, func(d *catalog.Definition) (err error) {
+		switch {
+		case d.Plugin.InJava:
+			outcome, err = n.changeHostedOffsets(ctx, d, offsets)
+			return err
+		case d.Plugin.Kind == catalog.Sink:
 			return n.besideErrands(ctx, d, func() error { return n.alterSinkOffsets(ctx, d, offsets) })
 		}
 		return n.alterSourceOffsets(ctx, d, offsets)
 	})
+	return outcome, err
 }
 
-// ResetOffsets removes all offsets of a stopped connector.
-func (n *Node) ResetOffsets(ctx context.Context, name string) error {
-	return n.whileStopped(ctx, name, func(d *catalog.Definition) error {
-		if d.Plugin.Kind == catalog.Sink {
+// ResetOffsets removes all offsets of a stopped connector, and returns Java's words for the outcome.
+func (n *Node) ResetOffsets(ctx context.Context, name string) (string, error) {
+	outcome := "The offsets for this connector have been reset successfully"
+	err := n.whileStopped(ctx, name, func(d *catalog.Definition) (err error) {
+		switch {
+		case d.Plugin.InJava:
+			outcome, err = n.changeHostedOffsets(ctx, d, nil)
+			return err
+		case d.Plugin.Kind == catalog.Sink:
 			return n.besideErrands(ctx, d, func() error { return n.resetSinkOffsets(ctx, d) })
 		}
 		return n.changeSourceOffsets(ctx, d, func(ctx context.Context, stored *store.SourceOffsets, t *kafka.Transactor) error {
@@ -65,6 +75,7 @@ func (n *Node) ResetOffsets(ctx context.Context, name string) error {
 			return stored.AcceptLosses(ctx)
 		})
 	})
+	return outcome, err
 }
 
 // whileStopped calls change on the leader, once a stopped connector's tasks have

@@ -39,6 +39,8 @@ type PreviewRequest struct {
 func (n *Node) Preview(ctx context.Context, request PreviewRequest) ([]preview.Trace, []string, error) {
 	if plugin, _ := n.Catalog.ConnectorOf(request.Config); plugin.Kind == catalog.Source {
 		return nil, nil, refuse(Invalid, "Only a sink can be previewed, and %s is a source", plugin.Class)
+	} else if plugin.InJava {
+		return nil, nil, refuse(Invalid, "Only a built-in sink can be previewed, and %s runs in the Java host", plugin.Class)
 	}
 	defining, cancel := context.WithTimeout(ctx, previewTimeout)
 	defer cancel()
@@ -132,6 +134,9 @@ func (n *Node) DeadLetters(ctx context.Context, name string, limit int) (string,
 	}
 	if s, configs := d.Subscription, n.Topics.Config.Name; n.OffsetFile == "" && (slices.Contains(s.Topics, configs) || s.Matches != nil && s.Matches(configs)) {
 		return "", nil, refuse(Invalid, "The dead letters of a sink that reads the worker's config topic are not shown, since they may hold passwords")
+	}
+	if d.ClientsErr != nil {
+		return "", nil, refuse(Invalid, "Read the topic with another tool, since only Java can use this connector's settings: %v", d.Secrets.ConcealError(d.ClientsErr))
 	}
 	// The producer's settings are the ones that are sure to lead to the queue's cluster.
 	queue := kafka.Subscription{Topics: []string{d.Errors.DeadLetterTopic}}

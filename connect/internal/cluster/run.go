@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -97,6 +96,7 @@ func (r *run) execute(ctx context.Context) (again bool) {
 		return false
 	}
 	r.slot.watch.Note(err.Error())
+	r.node.tellPlugins()
 	return r.fail(ctx, r.lineage.add(r.node.Options.healing, began, err))
 }
 
@@ -183,6 +183,10 @@ func (r *run) startConnector(ctx context.Context) error {
 		return nil
 	}
 
+	if definition.Plugin.InJava {
+		defer r.node.Catalog.KeepFromJavaLog(definition.Secrets)()
+		return definition.Secrets.ConcealError(r.hostConnector(ctx, definition, stale))
+	}
 	tasks, err := guard.Call(ctx, r.node.Tasks.Grace, func() ([]map[string]string, error) { return taskConfigs(ctx, definition, c.Config) })
 	if err != nil {
 		return fmt.Errorf("divide the work among tasks: %w", definition.Secrets.ConcealError(err))
@@ -194,11 +198,12 @@ func (r *run) startConnector(ctx context.Context) error {
 
 func (r *run) runTask(ctx context.Context) error {
 	n, sl := r.node, r.slot
-	props := maps.Clone(r.connector.TasksBasis)
-	maps.Copy(props, r.connector.Tasks[sl.unit.Task])
-	definition, _, err := r.define(ctx, props)
+	definition, _, err := r.define(ctx, r.taskProps())
 	if err != nil {
 		return err
+	}
+	if definition.UsesJava() {
+		defer n.Catalog.KeepFromJavaLog(definition.Secrets)()
 	}
 
 	started := make(chan struct{})
@@ -220,11 +225,15 @@ func (r *run) runTask(ctx context.Context) error {
 	ctx, stop := retry.WithDestinations(sl.watch.Over(ctx, definition.Secrets.Conceal), t.Log)
 	defer stop()
 	troubled := sl.watch.Changed()
-	before := sl.meter.Figures()
+	before, began := sl.meter.Figures(), time.Now()
 	done := make(chan error, 1)
 	go func() { done <- guard.Run(func() error { return r.work(ctx, t) }) }()
 	ended := func(err error) error {
-		r.lineage.countRepeat(definition, before, sl.meter.Figures())
+		if definition.Plugin.InJava {
+			r.lineage.countHostedRepeat(definition, time.Since(began) > 2*runtime.CommitInterval)
+		} else {
+			r.lineage.countRepeat(definition, before, sl.meter.Figures())
+		}
 		return definition.Secrets.ConcealError(err)
 	}
 

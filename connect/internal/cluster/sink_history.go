@@ -46,7 +46,7 @@ func (n *Node) Continue(ctx context.Context, name string) (Status, error) {
 	}
 	if n.Kind(c) == catalog.Source {
 		err = n.store.Offsets.Of(name, n.Log).AcceptLosses(ctx)
-	} else {
+	} else if !n.isHosted(c.Config) {
 		err = n.continueSink(ctx, c)
 	}
 	if err != nil {
@@ -71,7 +71,7 @@ func (n *Node) continueSink(ctx context.Context, c store.Connector) error {
 
 // beginHistory is for a sink whose tasks may not run for a week, since it is stopped or fails.
 func (n *Node) beginHistory(ctx context.Context, c store.Connector) {
-	if n.Kind(c) != catalog.Sink {
+	if n.Kind(c) != catalog.Sink || n.isHosted(c.Config) {
 		return
 	}
 	d, _, _ := n.resolve(ctx, c.Config)

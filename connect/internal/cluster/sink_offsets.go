@@ -49,8 +49,8 @@ func (n *Node) sinkOffsets(ctx context.Context, d *catalog.Definition) ([]Offset
 		}) {
 			topic, _ := json.Marshal(p.Topic)
 			offsets = append(offsets, Offset{
-				fmt.Appendf(nil, `{%q:%s,%q:%d}`, keyTopic, topic, keyPartition, p.Partition),
-				fmt.Appendf(nil, `{%q:%d}`, keyOffset, positions[p].Offset),
+				Partition: fmt.Appendf(nil, `{%q:%s,%q:%d}`, keyTopic, topic, keyPartition, p.Partition),
+				Offset:    fmt.Appendf(nil, `{%q:%d}`, keyOffset, positions[p].Offset),
 			})
 		}
 		return err

@@ -83,6 +83,9 @@ func (n *Node) ownOffsetsTopic(ctx context.Context, d *catalog.Definition, clien
 // work runs the task, and lends a source what it needs from the cluster.
 func (r *run) work(ctx context.Context, t *task.Task) error {
 	d := t.Definition
+	if d.Plugin.InJava {
+		return r.workHosted(ctx, t)
+	}
 	if d.Plugin.Kind != catalog.Source {
 		return sink.Run(ctx, t)
 	}

@@ -21,7 +21,7 @@ func (n *Node) workAlone(ctx context.Context) error {
 				Protocol: rebalance.Sessioned, LeaderID: n.WorkerID, LeaderURL: n.URL, ConfigOffset: position.Next,
 				Granted: plan.Granted[n.WorkerID], Revoked: plan.Revoked[n.WorkerID],
 			},
-			generation: generation, holdsLease: func() bool { return true }, leads: true, plan: plan,
+			generation: generation, leaseLeft: func() time.Duration { return time.Hour }, leads: true, plan: plan,
 		}
 		n.begin(t)
 

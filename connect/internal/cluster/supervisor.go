@@ -218,6 +218,9 @@ func (s *supervisor) defendStatus(unit store.Unit) {
 func (s *supervisor) put(sl *slot, state store.State, trace string) {
 	n := s.node
 	sl.status = store.Status{State: state, Trace: trace, WorkerID: n.WorkerID, Generation: n.term.Load().generation, Version: n.Version}
+	if d := sl.description; d != nil && d.Plugin.InJava {
+		sl.status.Version = d.Plugin.Version
+	}
 	sl.status.BesideJava = sl.run != nil && sl.run.besideJava
 	sl.states.enter(state)
 	n.store.Statuses.Put(sl.unit, sl.status)

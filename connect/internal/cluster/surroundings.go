@@ -7,6 +7,7 @@ import (
 
 	"github.com/lockstep/lockstep/connect"
 	"github.com/lockstep/lockstep/connect/internal/catalog"
+	"github.com/lockstep/lockstep/connect/internal/javahost"
 	"github.com/lockstep/lockstep/connect/internal/kafka"
 )
 
@@ -21,8 +22,9 @@ func Survey(ctx context.Context, client *kafka.Client, group kafka.GroupConfig, 
 }
 
 // resolveHere is [catalog.Catalog.Resolve] with what this worker knows of its group and of the brokers.
-func (n *Node) resolveHere(props map[string]string) (*catalog.Definition, *catalog.Report, error) {
+func (n *Node) resolveHere(depth javahost.Depth, props map[string]string) (*catalog.Definition, *catalog.Report, error) {
 	defaults := n.Defaults
+	defaults.JavaDepth = depth
 	if t := n.term.Load(); t != nil {
 		defaults.BesideJava = t.besideJava
 	}

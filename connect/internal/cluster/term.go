@@ -15,8 +15,8 @@ const leasePoll = 100 * time.Millisecond
 type term struct {
 	rebalance.Verdict
 	generation int32
-	// holdsLease reports whether the group cannot have gone on without this worker.
-	holdsLease func() bool
+	// leaseLeft returns for how long the group cannot go on without this worker.
+	leaseLeft func() time.Duration
 	// javaURL is that of a Java worker in the group. A follower knows only of its leader.
 	javaURL string
 	// besideJava is set if there is one. Every worker knows that.
@@ -29,6 +29,8 @@ type term struct {
 	// over is closed when the next term begins, and deposed when one begins under another leader.
 	over, deposed chan struct{}
 }
+
+func (t *term) holdsLease() bool { return t.leaseLeft() > 0 }
 
 // begin makes t the current term, and starts and stops units by its verdict.
 func (n *Node) begin(t *term) {

@@ -114,6 +114,13 @@ func (g *Generation) HoldsLease() bool {
 	return held
 }
 
+// LeaseLeft returns for how long [Generation.HoldsLease] stays true without another heartbeat.
+func (g *Generation) LeaseLeft() time.Duration {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return max(time.Until(g.leaseEnd), 0)
+}
+
 // AwaitLease returns once [Generation.HoldsLease] is true. It is what keeps a
 // process that was frozen or cut off from writing before it learns its fate.
 func (g *Generation) AwaitLease(ctx context.Context) error {

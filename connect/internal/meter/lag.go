@@ -23,6 +23,8 @@ type Lag struct {
 	mu         sync.Mutex
 	partitions map[*connect.TopicPartition]*position
 	findEnds   EndFinder
+	// reported is that of a task whose consumer is in the Java host.
+	reported map[kafka.PartitionName]int64
 }
 
 type position struct {
@@ -38,6 +40,13 @@ func (l *Lag) Assign(stored kafka.Offsets, findEnds EndFinder) {
 	for p, offset := range stored {
 		l.partitions[p] = &position{stored: offset}
 	}
+}
+
+// Report gives the lag of a task that measures it itself.
+func (l *Lag) Report(lags map[kafka.PartitionName]int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.reported = lags
 }
 
 // Stored notes that the destination shows all records before these offsets.
@@ -78,6 +87,7 @@ func (l *Lag) Measure(ctx context.Context) map[kafka.PartitionName]int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	lags := make(map[kafka.PartitionName]int64, len(l.partitions))
+	maps.Copy(lags, l.reported)
 	for p, at := range l.partitions {
 		lags[kafka.NameOf(p)] = max(at.end-at.stored, 0)
 	}

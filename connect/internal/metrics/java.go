@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"cmp"
 	"strconv"
 	"time"
 
@@ -70,7 +71,7 @@ func (b bean) plugin(a *cluster.Activity) {
 	if a.Description != nil {
 		b.text("connector-class", a.Plugin.Class)
 		b.text("connector-type", string(a.Plugin.Kind))
-		b.text("connector-version", b.version)
+		b.text("connector-version", cmp.Or(a.Plugin.Version, b.version))
 	}
 }
 
@@ -101,7 +102,10 @@ func (s *scrape) task(a *cluster.Activity) {
 	b.plugin(a)
 	b.number("running-ratio", a.Running)
 	b.number("pause-ratio", a.Paused)
-	b.sizes("batch-size", a.Of[meter.BatchSent])
+	// Of a task in the Java host, the worker learns only the sums.
+	if a.Description == nil || !a.Plugin.InJava {
+		b.sizes("batch-size", a.Of[meter.BatchSent])
+	}
 	b.times("offset-commit", a.Of[meter.CommitTime])
 	b.outcomes("offset-commit", float64(a.Of[meter.CommitTime].Recent), float64(a.Of[meter.FailedCommits].Recent))
 	s.bean("task-error", l).errors(a)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lockstep/lockstep/connect"
 	"github.com/lockstep/lockstep/connect/internal/catalog"
+	"github.com/lockstep/lockstep/connect/internal/javahost"
 	"github.com/lockstep/lockstep/connect/internal/retry"
 	"github.com/lockstep/lockstep/connect/internal/task"
 )
@@ -22,6 +23,8 @@ type Chain struct {
 	scale      *scale
 	transforms []step
 	decoders   map[*connect.TopicPartition]*Decoders
+	// window is nil unless one of the plugins runs in the Java host.
+	window *window
 }
 
 // step is a transform, and its predicate if it has one.
@@ -35,6 +38,9 @@ type step struct {
 func NewChain(t *task.Task) (*Chain, error) {
 	c := &Chain{task: t, converters: make(map[connect.Role]connect.Converter), decoders: make(map[*connect.TopicPartition]*Decoders)}
 	c.weighed, c.scale = make(map[connect.Role]connect.Converter), newScale(t.Definition.RecordLimit)
+	if t.Definition.UsesJava() {
+		c.window = new(window)
+	}
 	for role, factory := range t.Definition.Converters {
 		converter, err := factory.New()
 		if err != nil {
@@ -62,6 +68,9 @@ func NewChain(t *task.Task) (*Chain, error) {
 // Recycle lets the plugins use their memory again. No record that went through the chain may be in use any more.
 func (c *Chain) Recycle() {
 	c.scale.forgetSchemas()
+	if c.window != nil {
+		c.window.reset()
+	}
 	for _, converter := range c.converters {
 		if r, ok := converter.(connect.Recycler); ok {
 			r.Recycle()
@@ -76,6 +85,10 @@ func (c *Chain) Recycle() {
 
 // Transform runs the chain. A record with a fault is not kept.
 func (c *Chain) Transform(during retry.Phases, record *connect.Record) (bool, *Fault) {
+	if done := c.takeAhead(record); done != nil {
+		*record = done.Record
+		return !done.dropped, done.fault
+	}
 	for i := range c.transforms {
 		if outcome, f := c.apply(during, &c.transforms[i], record); outcome == Dropped {
 			return false, f
@@ -112,13 +125,26 @@ func (c *Chain) apply(during retry.Phases, next *step, record *connect.Record) (
 	return Applied, nil
 }
 
+// callOne is a transform's or a predicate's method, and callAll that of a Java one for many records.
+type (
+	callOne func(context.Context, *connect.Record) (bool, error)
+	callAll func(context.Context, []javahost.Step)
+)
+
 // run calls a transform or a predicate. With a fault, the result is false.
-func (c *Chain) run(during retry.Phases, class string, call func(context.Context, *connect.Record) (bool, error), record *connect.Record) (bool, *Fault) {
+func (c *Chain) run(during retry.Phases, class string, call callOne, record *connect.Record) (bool, *Fault) {
 	result, err := call(during.Writes, record)
 	if err != nil {
-		if result, err = retried(during, c, err, func() (bool, error) { return call(during.Writes, record) }); err != nil {
-			return false, c.Blame(AtTransform, class, err)
-		}
+		return c.runAgain(during, class, call, record, err)
+	}
+	return result, nil
+}
+
+// runAgain follows a call that has failed with err.
+func (c *Chain) runAgain(during retry.Phases, class string, call callOne, record *connect.Record, err error) (bool, *Fault) {
+	result, err := retried(during, c, err, func() (bool, error) { return call(during.Writes, record) })
+	if err != nil {
+		return false, c.Blame(AtTransform, class, err)
 	}
 	return result, nil
 }
@@ -159,13 +185,16 @@ func retried[T any](during retry.Phases, c *Chain, err error, step func() (T, er
 }
 
 // Rename returns the topic that the transforms give to an empty record. Those that drop or refuse it are passed over.
-func (c *Chain) Rename(ctx context.Context, p *connect.TopicPartition, at time.Time) string {
+// Its error is that of a transform which cannot work at all.
+func (c *Chain) Rename(ctx context.Context, p *connect.TopicPartition, at time.Time) (string, error) {
 	topic := p.Topic
 	for i := range c.transforms {
 		record := connect.Record{Topic: topic, HasPartition: true, Timestamp: at, Origin: connect.Origin{TopicPartition: p}}
-		if outcome, _ := c.apply(retry.Until(ctx), &c.transforms[i], &record); outcome == Applied {
+		if outcome, f := c.apply(retry.Until(ctx), &c.transforms[i], &record); outcome == Applied {
 			topic = record.Topic
+		} else if f != nil && (ctx.Err() != nil || errors.Is(f.Err, connect.ErrMisconfigured)) {
+			return "", f.Err
 		}
 	}
-	return topic
+	return topic, nil
 }

@@ -24,6 +24,7 @@ type Decoders struct {
 	key, value, header connect.Decoder
 	// keyFrame and valueFrame are nil unless the converter is one.
 	keyFrame, valueFrame connect.HeaderFramed
+	usesJava             bool
 }
 
 // ForgetPartitions drops the decoders of partitions that the chain will not see again.
@@ -39,7 +40,7 @@ func (c *Chain) Decoders(p *connect.TopicPartition) *Decoders {
 		d = &Decoders{key: decoder(connect.RoleKey), value: decoder(connect.RoleValue), header: decoder(connect.RoleHeader)}
 		d.keyFrame, _ = c.converters[connect.RoleKey].(connect.HeaderFramed)
 		d.valueFrame, _ = c.converters[connect.RoleValue].(connect.HeaderFramed)
-		c.decoders[p] = d
+		d.usesJava, c.decoders[p] = c.window != nil, d
 	}
 	return d
 }
@@ -58,6 +59,9 @@ func (d *Decoders) Fill(record *connect.Record, raw Consumed) {
 			record.Headers[i] = connect.Header{Key: string(h.Key), Value: d.header.Defer(h.Value)}
 		}
 		record.Key, record.Value = deferFramed(&d.key, d.keyFrame, raw.Key, raw), deferFramed(&d.value, d.valueFrame, raw.Value, raw)
+		if d.usesJava {
+			d.bindHeaders(record, raw)
+		}
 	}
 	if raw.Oversize > 0 {
 		record.Value = failed(&d.value, nil, errUnread(raw)) // Nobody may take it for a tombstone.

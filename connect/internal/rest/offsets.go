@@ -43,15 +43,13 @@ func (a *api) alterOffsets(r *http.Request) (reply, error) {
 	if len(list.Offsets) == 0 {
 		return reply{}, badRequest("Partitions / offsets need to be provided for an alter offsets request")
 	}
-	return offsetsReply("altered"), a.node.AlterOffsets(r.Context(), nameParam(r), list.Offsets)
+	outcome, err := a.node.AlterOffsets(r.Context(), nameParam(r), list.Offsets)
+	return reply{status: http.StatusOK, body: message{outcome}}, err
 }
 
 func (a *api) resetOffsets(r *http.Request) (reply, error) {
-	return offsetsReply("reset"), a.node.ResetOffsets(r.Context(), nameParam(r))
-}
-
-func offsetsReply(done string) reply {
-	return reply{status: http.StatusOK, body: message{"The offsets for this connector have been " + done + " successfully"}}
+	outcome, err := a.node.ResetOffsets(r.Context(), nameParam(r))
+	return reply{status: http.StatusOK, body: message{outcome}}, err
 }
 
 func (a *api) continueConnector(r *http.Request) (reply, error) {

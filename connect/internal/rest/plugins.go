@@ -1,12 +1,14 @@
 package rest
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/lockstep/lockstep/connect"
 	"github.com/lockstep/lockstep/connect/internal/catalog"
+	"github.com/lockstep/lockstep/connect/internal/cluster"
 )
 
 type pluginInfo struct {
@@ -76,17 +78,26 @@ func (a *api) listPlugins(r *http.Request) (reply, error) {
 		kinds = []catalog.Kind{catalog.Sink, catalog.Source}
 	}
 	plugins := []pluginInfo{}
-	for _, e := range a.node.Catalog.Entries(kinds...) {
-		plugins = append(plugins, pluginInfo{e.Class, e.Kind, a.node.Version})
+	installed, err := a.node.Catalog.Installed(kinds...)
+	for _, e := range installed {
+		plugins = append(plugins, pluginInfo{e.Class, e.Kind, cmp.Or(e.Version, a.node.Version)})
 	}
-	return ok(plugins)
+	result := reply{status: http.StatusOK, body: plugins}
+	if err != nil {
+		result.warnings = []string{"Java plugins are not available: " + err.Error()}
+	}
+	return result, nil
 }
 
 func (a *api) getPluginKeys(r *http.Request) (reply, error) {
 	name := nameParam(r)
-	plugin, found := a.node.Catalog.Find(name)
+	plugin, found, why := a.node.Catalog.Lookup(name, nil)
 	if !found {
-		return reply{}, &httpError{http.StatusNotFound, "Unknown plugin " + name + "."}
+		return reply{}, &httpError{http.StatusNotFound, "Unknown plugin " + name + "." + why}
+	}
+	if plugin.InJava {
+		keys, err := a.node.Catalog.Java.Keys(r.Context(), plugin.Class, r.URL.Query().Get("version"))
+		return reply{status: http.StatusOK, body: keys}, cluster.JavasRefusal(err)
 	}
 	order, definitions := keyOrder{}, []keyDefinition{}
 	for _, key := range plugin.Keys() {
@@ -132,6 +143,6 @@ func (a *api) sameConnector(inBody, inPath string) bool {
 	if strings.HasSuffix(strings.TrimSuffix(inBody, "Connector"), strings.TrimSuffix(inPath, "Connector")) {
 		return true
 	}
-	plugin, found := a.node.Catalog.Find(inBody, catalog.Sink, catalog.Source)
+	plugin, found, _ := a.node.Catalog.Lookup(inBody, nil, catalog.Sink, catalog.Source)
 	return found && plugin.Class == inPath
 }

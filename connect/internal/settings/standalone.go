@@ -46,6 +46,6 @@ func ParseStandalone(given map[string]string, plugins *catalog.Catalog) (*Worker
 	if err != nil {
 		return nil, nil, err
 	}
-	w.OffsetFile, w.Defaults.GroupID = offsetFile, ""
+	w.OffsetFile, w.Defaults.GroupID, w.Props[keyOffsetFile] = offsetFile, "", offsetFile
 	return w, append(warnings, idle...), nil
 }

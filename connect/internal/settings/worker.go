@@ -9,6 +9,7 @@ import (
 	"github.com/lockstep/lockstep/connect"
 	"github.com/lockstep/lockstep/connect/internal/catalog"
 	"github.com/lockstep/lockstep/connect/internal/cluster"
+	"github.com/lockstep/lockstep/connect/internal/javahost"
 	"github.com/lockstep/lockstep/connect/internal/kafka"
 	"github.com/lockstep/lockstep/connect/internal/store"
 )
@@ -21,6 +22,8 @@ type Worker struct {
 	Cluster  cluster.Options
 	REST     REST
 	Defaults catalog.Defaults
+	// Props is the config with its placeholders replaced, for the Java host.
+	Props map[string]string
 
 	CommitInterval time.Duration
 	CommitTimeout  time.Duration
@@ -31,15 +34,19 @@ type Worker struct {
 	OffsetFile string
 
 	allowedPaths []string
+	java         javahost.Options
 }
 
 // Parse returns the settings and a warning for each key that has no effect, or
 // every problem together.
 func Parse(given map[string]string, plugins *catalog.Catalog) (*Worker, []string, error) {
 	w, report, logins := &Worker{}, &catalog.Report{}, &loginFile{}
+	configureJava(plugins, given)
 	w.Defaults.Providers = plugins.ResolveProviders(report, given)
 	expansion := plugins.Expand(given, w.Defaults)
 	given, w.Defaults.Secrets = expansion.Props, expansion.Secrets
+	w.Props = given
+	equipJava(plugins, w)
 	report.Add("", "", logins, given, connect.FileAccess{})
 
 	props := logins.clientDefaults()
@@ -57,6 +64,7 @@ func Parse(given map[string]string, plugins *catalog.Catalog) (*Worker, []string
 	takeTopicConfigs(&w.Topics.Offsets, "offset.storage.", undeclared)
 	takeTopicConfigs(&w.Topics.Status, "status.storage.", undeclared)
 	report.AddUndeclared(undeclared, func(string) string { return "nothing in the worker reads this key." })
+	warnOfNoJava(plugins, report, given)
 	expansion.Finish(report)
 	return w, report.Warnings(), report.Err()
 }
@@ -103,7 +111,8 @@ func (w *Worker) Define(def *connect.ConfigDef) {
 	w.Defaults.Overrides.Define(def)
 	w.Defaults.Sources.Define(def)
 
-	defineAbsentFeatures(def)
+	def.Group("Java plugins")
+	w.java.Define(def)
 }
 
 func (w *Worker) defineTopics(def *connect.ConfigDef) {
@@ -154,12 +163,6 @@ func (w *Worker) defineTopics(def *connect.ConfigDef) {
 			return kafka.CheckTopicName(t.History)
 		})
 	def.NoEffect(connect.ConfigString, "offset.storage.file.filename", "offsets are kept in offset.storage.topic.")
-}
-
-// defineAbsentFeatures explains the common keys that only a JVM needs.
-func defineAbsentFeatures(def *connect.ConfigDef) {
-	def.NoEffect(connect.ConfigList, "plugin.path", "plugins are compiled in.")
-	def.NoEffect(connect.ConfigString, "plugin.discovery", "plugins are compiled in.")
 }
 
 func notEmpty(value *string) func() error {

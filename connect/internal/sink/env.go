@@ -62,7 +62,11 @@ func (s *sink) routes(ctx context.Context) ([]connect.Route, error) {
 	now := time.Now()
 	for _, r := range held {
 		if r.Partition == 0 {
-			routes = append(routes, connect.Route{Topic: r.Topic, Renamed: chain.Rename(ctx, r.TopicPartition, now)})
+			renamed, err := chain.Rename(ctx, r.TopicPartition, now)
+			if err != nil {
+				return nil, connect.Retriable(fmt.Errorf("find what the transforms make of topic %s: %w", r.Topic, err))
+			}
+			routes = append(routes, connect.Route{Topic: r.Topic, Renamed: renamed})
 		}
 		route := &routes[len(routes)-1]
 		route.Partitions = append(route.Partitions, r.TopicPartition)

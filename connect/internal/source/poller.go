@@ -59,27 +59,16 @@ func (s *session) prepare(ctx context.Context, chain *pipeline.Chain, batch conn
 		p.offsets[string(partition)] = offset
 	}
 
-	during := retry.Until(ctx)
 	var faults []pipeline.Fault
-	var record connect.Record // A copy, since a dead letter holds what the source gave.
-	for i := range batch.Records {
-		record = batch.Records[i]
-		keep, f := chain.Transform(during, &record)
-		if keep && len(s.Definition.Transforms) > 0 {
-			_, f = chain.Check(ctx, &record)
-		}
-		if keep && f == nil {
-			var message kafka.Message
-			if message, f = chain.Encode(during, &record); f == nil {
-				p.messages = append(p.messages, message)
-				p.footprint += kafka.Footprint(1, message.Weight())
-			}
-		}
-		if f != nil {
+	chain.Convert(retry.Until(ctx), batch.Records, func(i int, message *kafka.Message, f *pipeline.Fault) {
+		if message != nil {
+			p.messages = append(p.messages, *message)
+			p.footprint += kafka.Footprint(1, message.Weight())
+		} else if f != nil {
 			f.Outgoing = pipeline.Unconverted(ctx, &batch.Records[i])
 			faults = append(faults, *f)
 		}
-	}
+	})
 	if err := ctx.Err(); err != nil {
 		return poll{}, err // The cancellation may be to blame for the faults.
 	}

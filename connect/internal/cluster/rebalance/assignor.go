@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/lockstep/lockstep/connect/internal/store"
@@ -24,6 +25,8 @@ type Round struct {
 	Configured []store.Unit
 	// Claims is keyed by member ID.
 	Claims map[string]Claim
+	// Runners holds, for a connector that not every member can run, the IDs of those that can. If there are none, any will do.
+	Runners map[string][]string
 	// Last is the plan of the round before, or the zero value if this worker did not lead it.
 	Last Plan
 }
@@ -70,7 +73,7 @@ type worker struct {
 }
 
 // Assign plans a round. Connectors and tasks are each spread evenly, by count, with
-// the fewest moves.
+// the fewest moves. Those that only some members can run are spread among these, apart from the others.
 func Assign(r Round) Plan {
 	p := Plan{
 		Granted: make(map[string][]store.Unit), Revoked: make(map[string][]store.Unit),
@@ -107,9 +110,34 @@ func Assign(r Round) Plan {
 			connectors = append(connectors, unit)
 		}
 	}
-	p.spread(r, connectors, claimants, homes)
-	p.spread(r, tasks, claimants, homes)
+	for _, units := range [][]store.Unit{connectors, tasks} {
+		for _, pool := range r.pools(units) {
+			p.spread(r, pool, claimants, homes)
+		}
+	}
 	return p
+}
+
+// pool is the units that the same members can run. Both are sorted.
+type pool struct {
+	members []string
+	units   []store.Unit
+}
+
+func (r Round) pools(units []store.Unit) (pools []*pool) {
+	everyone := &pool{members: slices.Sorted(maps.Keys(r.Claims))}
+	byMembers := map[string]*pool{"": everyone, strings.Join(everyone.members, "\x00"): everyone}
+	pools = append(pools, everyone)
+	for _, unit := range units {
+		members := slices.Sorted(slices.Values(r.Runners[unit.Connector]))
+		key := strings.Join(members, "\x00")
+		if byMembers[key] == nil {
+			byMembers[key] = &pool{members: members}
+			pools = append(pools, byMembers[key])
+		}
+		byMembers[key].units = append(byMembers[key].units, unit)
+	}
+	return pools
 }
 
 // park sets aside the units whose worker may yet return, and returns the URL that
@@ -148,11 +176,12 @@ func (p *Plan) park(r Round, claimants map[store.Unit][]string) (homes map[store
 	return homes
 }
 
-// spread shares out units of one kind, which are sorted.
-func (p *Plan) spread(r Round, units []store.Unit, claimants map[store.Unit][]string, homes map[store.Unit]string) {
+// spread shares out a pool of units of one kind.
+func (p *Plan) spread(r Round, of *pool, claimants map[store.Unit][]string, homes map[store.Unit]string) {
+	units := of.units
 	var workers []*worker
 	byID, byURL := make(map[string]*worker), make(map[string]*worker)
-	for _, id := range slices.Sorted(maps.Keys(r.Claims)) {
+	for _, id := range of.members {
 		w := &worker{id: id, url: r.Claims[id].URL}
 		workers, byID[id], byURL[w.url] = append(workers, w), w, w
 	}
@@ -160,9 +189,11 @@ func (p *Plan) spread(r Round, units []store.Unit, claimants map[store.Unit][]st
 	for _, unit := range units {
 		switch ids := claimants[unit]; {
 		case len(ids) > 1:
+		case len(ids) == 1 && byID[ids[0]] == nil:
+			p.revoke(ids[0], unit)
 		case len(ids) == 1:
 			byID[ids[0]].kept = append(byID[ids[0]].kept, unit)
-		case homes[unit] != "":
+		case homes[unit] != "" && byURL[homes[unit]] != nil:
 			byURL[homes[unit]].returning = append(byURL[homes[unit]].returning, unit)
 		default:
 			free = append(free, unit)

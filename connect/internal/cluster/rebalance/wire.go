@@ -41,6 +41,45 @@ type Claim struct {
 	ConfigOffset int64
 	// Units are those that it runs, or has not finished stopping.
 	Units []store.Unit
+	// Plugins follow the fields that Java reads. They are nil for a worker that does not send them.
+	Plugins *Plugins
+}
+
+// Plugins are the classes that a worker can run.
+type Plugins struct {
+	Native, Java []string
+	// Unlisted says that it has a Java host, which has not started yet.
+	Unlisted bool
+}
+
+// pluginsMark tells them from whatever a later Java may put in their place.
+const pluginsMark = "lockstep-plugins-1"
+
+func (p *Plugins) appendTo(dst []byte) []byte {
+	if p == nil {
+		return dst
+	}
+	dst = kbin.AppendBool(kbin.AppendString(dst, pluginsMark), p.Unlisted)
+	for _, classes := range [][]string{p.Native, p.Java} {
+		dst = kbin.AppendArrayLen(dst, len(classes))
+		for _, class := range classes {
+			dst = kbin.AppendString(dst, class)
+		}
+	}
+	return dst
+}
+
+func readPlugins(r *kbin.Reader) *Plugins {
+	if r.String() != pluginsMark {
+		return nil
+	}
+	p := &Plugins{Unlisted: r.Bool()}
+	for _, classes := range []*[]string{&p.Native, &p.Java} {
+		for range r.ArrayLen() {
+			*classes = append(*classes, r.String())
+		}
+	}
+	return p
 }
 
 // Encode returns the claim as a member's metadata.
@@ -49,7 +88,7 @@ func (c Claim) Encode(p Protocol) []byte {
 	dst = kbin.AppendString(dst, c.URL)
 	dst = kbin.AppendInt64(dst, c.ConfigOffset)
 	// Java sends its whole last assignment, of which a leader reads only the units.
-	return kbin.AppendBytes(dst, Verdict{ConfigOffset: c.ConfigOffset, Granted: c.Units}.Encode(p))
+	return c.Plugins.appendTo(kbin.AppendBytes(dst, Verdict{ConfigOffset: c.ConfigOffset, Granted: c.Units}.Encode(p)))
 }
 
 // DecodeClaim reads a member's metadata.
@@ -61,7 +100,7 @@ func DecodeClaim(metadata []byte) (Claim, error) {
 	if !r.Ok() {
 		return Claim{}, errMalformed
 	}
-	if last == nil {
+	if c.Plugins = readPlugins(&r); last == nil {
 		return c, nil
 	}
 	v, err := DecodeVerdict(last)

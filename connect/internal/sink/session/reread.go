@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/lockstep/lockstep/connect"
@@ -41,7 +42,7 @@ func (w *writer) reread(ctx context.Context, r connect.OffsetRange, visit func(*
 			_, f = chain.Check(ctx, &record)
 			kept = f == nil
 		}
-		if f != nil && (connect.IsPassing(f.Err) || ctx.Err() != nil) {
+		if f != nil && (connect.IsPassing(f.Err) || errors.Is(f.Err, connect.ErrMisconfigured) || ctx.Err() != nil) {
 			return f.Err
 		}
 		record.Origin = connect.Origin{TopicPartition: r.TopicPartition, Offset: read.Offset}

@@ -111,13 +111,18 @@ func (w *writer) prepare(during retry.Phases, j *job, stopped stops) (taken int,
 	w.batch.Records = slices.Grow(w.batch.Records, j.load.records)
 	w.consumed = slices.Grow(w.consumed, j.load.records)
 	w.chain.BeginBatch(func(bytes int) error { return w.portion.await(during.Writes, bytes) })
+	more := true
 	for _, chunk := range j.chunks {
 		decoders, provenance := w.chain.Decoders(chunk.TopicPartition), w.session.origins[chunk.TopicPartition]
 		for i := range chunk.Records {
 			raw := pipeline.Consumed{Partition: chunk.TopicPartition, Record: &chunk.Records[i]}
+			if !more && !w.chain.IsAhead(raw) {
+				return taken, faults, nil
+			}
 			if taken++; len(stopped) > 0 && stopped.bar(raw.Partition, raw.Offset) {
 				continue
 			}
+			w.chain.ReadAhead(during, raw.Partition, chunk.Records[i:])
 			n := len(w.batch.Records)
 			record := &w.batch.Records[:n+1][n]
 			decoders.Fill(record, raw)
@@ -137,7 +142,7 @@ func (w *writer) prepare(during retry.Phases, j *job, stopped stops) (taken int,
 			}
 			record.Origin = provenance.origin(raw)
 			w.batch.Records, w.consumed = w.batch.Records[:n+1], append(w.consumed, raw)
-			if more, err := w.portion.add(during.Writes, weight); !more || err != nil {
+			if more, err = w.portion.add(during.Writes, weight); err != nil {
 				return taken, faults, err
 			}
 		}

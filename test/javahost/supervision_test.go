@@ -1,0 +1,67 @@
+//go:build e2e
+
+package javahost
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/lockstep/lockstep/internal/testbed"
+)
+
+func TestAWorkerWithoutJavaRunsTheRest(t *testing.T) {
+	environ, err := testbed.BuildJavaHost(t.Context())
+	must(t, err)
+	s, addr := newSite(t, nil), testbed.MustFreeAddr(t)
+	environ = append(slices.Concat(environ, s.config.With(props{"listeners": "http://" + addr}).Environ()), "JAVA_HOME="+s.dir)
+	s.Worker, err = bed.StartInvocation(t.Context(), testbed.Invocation{Args: []string{"distributed"}, Env: environ, Addr: addr})
+	must(t, err)
+	s.KillAfter(t)
+	contains(t, s.refusal(t, javaSink("any", s.file())), "400", "needs Java 17 or later", s.dir+"/bin/java")
+	contains(t, s.ask(t, http.MethodGet, "/connector-plugins", nil), "FileStreamSinkConnector")
+}
+
+// The leader has no host. It must keep the source away from itself, and still fence its tasks.
+func TestAnExactlyOnceSourceStaysWithTheWorkersThatCanRunIt(t *testing.T) {
+	needFull(t, "starts four JVMs")
+	s := newSite(t, props{"exactly.once.source.support": "enabled"})
+	first := s.start(t)
+	topic, folder := s.topic(t), counting(t.TempDir())
+	folder.upTo(t, "a", 300)
+	folder.upTo(t, "b", 300)
+	name := s.put(t, folder.source(topic), 2)
+	s.awaitText(t, "/lockstep/connectors/"+name+"/delivery", `"strategy":"java_transactions","guarantee":"exactly_once"`)
+	s.consume(t, topic, atLeast(1))
+	signalHost(t, first, syscall.SIGKILL)
+	s.consume(t, topic, atLeast(600))
+
+	plain := bed.MustStartLockstep(t, s.config)
+	_, err := first.Terminate(t.Context())
+	must(t, err)
+	s.Worker = plain
+	s.awaitText(t, "/connectors/"+name+"/status", "FAILED", "the worker needs the Java host")
+
+	able := s.start(t)
+	folder.upTo(t, "c", 300)
+	folder.upTo(t, "a", 600)
+	eventually(t, func(ctx context.Context) error {
+		status, err := s.Status(ctx, name)
+		elsewhere := func(unit testbed.InstanceStatus) bool {
+			return unit.State != "RUNNING" || !strings.HasSuffix(able.URL, unit.WorkerID)
+		}
+		if err == nil && (len(status.Tasks) != 3 || slices.ContainsFunc(append(status.Tasks, status.Connector), elsewhere)) {
+			err = fmt.Errorf("the status is %+v", status)
+		}
+		return err
+	})
+	want := slices.Concat(numbered("a", 600), numbered("b", 300), numbered("c", 300))
+	got := s.consume(t, topic, func(values []string) bool { return slices.Contains(values, "a600") && slices.Contains(values, "c300") })
+	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+		t.Errorf("the topic has %d records, of which %d differ, and should have %d", len(got), len(slices.Compact(got)), len(want))
+	}
+}
