@@ -91,12 +91,12 @@ func TestFieldsOfOneColumnShareAMember(t *testing.T) {
 
 func TestParsePins(t *testing.T) {
 	for list, want := range map[string]string{
-		"":                         "map[] <nil>",
-		" A.b : date, x:y:STRING,": "map[a.b:DATE x:y:STRING] <nil>",
-		"a":                        "column:TYPE",
-		":DATE":                    "column:TYPE",
-		"a:TEXT":                   "one of [DATE STRING]",
-		"a:DATE,A:DATE":            "twice",
+		"":                        "map[] <nil>",
+		"A.b : date, x:y:STRING,": "map[a.b:DATE x:y:STRING] <nil>",
+		"a":                       "column:TYPE",
+		":DATE":                   "column:TYPE",
+		"a:TEXT":                  "one of [DATE STRING]",
+		"a:DATE,A:DATE":           "twice",
 	} {
 		if got := fmt.Sprintln(infer.ParsePins(list, "DATE", "STRING")); !strings.Contains(got, want) {
 			t.Errorf("%q: got %s, want %s", list, got, want)

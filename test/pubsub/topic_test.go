@@ -66,7 +66,7 @@ func (p *topic) messages(ctx context.Context) (all []*pubsubpb.PubsubMessage, er
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for {
-		//nolint:staticcheck // Nothing else tells that a subscription has no more.
+		// Nothing else tells that a subscription has no more.
 		reply, err := p.subscriber.Pull(ctx, &pubsubpb.PullRequest{Subscription: subscriptionPath(p.name), MaxMessages: 1000, ReturnImmediately: true})
 		if err != nil {
 			return nil, err
