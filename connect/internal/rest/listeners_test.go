@@ -110,7 +110,7 @@ func TestABrowsersChangeNeedsOneOfTheWorkersNames(t *testing.T) {
 	shared := serveOK(t, &settings.REST{Listeners: loopback, Origins: []string{"https://ui.test"}}).URL()
 	admin := "http://" + serveOK(t, &settings.REST{Listeners: loopback, AdminListeners: loopback, SeparateAdmin: true}).admin[0].Addr().String()
 	locked := strings.Replace(serveOK(t, &settings.REST{Listeners: loopback, Passwords: map[string]string{"a": "b"}}).URL(), "//", "//a:b@", 1)
-	browser := func(host string) []string { return []string{"Host: " + host, "Origin: http://" + host, fromPage} }
+	browser := func(host string) []string { return []string{"Host: " + host, "Origin: http://" + host, pageHeader} }
 
 	for _, c := range []struct {
 		want        int

@@ -10,7 +10,7 @@ import (
 	"github.com/lockstep/lockstep/connect/internal/settings"
 )
 
-const fromPage = "X-Requested-With: Lockstep"
+const pageHeader = "X-Requested-With: Lockstep"
 
 func TestWhichRequestsReachThePage(t *testing.T) {
 	open := serveOK(t, &settings.REST{Listeners: loopback, Origins: []string{"*"}}).URL()
@@ -29,18 +29,18 @@ func TestWhichRequestsReachThePage(t *testing.T) {
 		{404, "GET", open + "/ui/%2E%2E/ui.go", nil},
 		{404, "GET", "http://" + split.admin[0].Addr().String() + "/ui/", nil},
 
-		{200, "PUT", open + "/ui/api/connectors/a/pause", []string{fromPage, "Sec-Fetch-Site: same-origin"}},
-		{200, "PUT", open + "/ui/api/connectors/a/pause", []string{fromPage, "Origin: http://proxy.test"}},
-		{403, "PUT", open + "/ui/api/connectors/a/pause", []string{fromPage, "Sec-Fetch-Site: same-site"}},
+		{200, "PUT", open + "/ui/api/connectors/a/pause", []string{pageHeader, "Sec-Fetch-Site: same-origin"}},
+		{200, "PUT", open + "/ui/api/connectors/a/pause", []string{pageHeader, "Origin: http://proxy.test"}},
+		{403, "PUT", open + "/ui/api/connectors/a/pause", []string{pageHeader, "Sec-Fetch-Site: same-site"}},
 		{403, "GET", open + "/ui/api/connectors", nil},
 		{403, "OPTIONS", open + "/ui/api/connectors", []string{"Origin: https://other.test", "Access-Control-Request-Method: GET"}},
-		{404, "GET", open + "/ui/api/admin/loggers", []string{fromPage}},
-		{404, "GET", open + "/ui/api//admin/loggers", []string{fromPage}},
+		{404, "GET", open + "/ui/api/admin/loggers", []string{pageHeader}},
+		{404, "GET", open + "/ui/api//admin/loggers", []string{pageHeader}},
 
 		{401, "GET", locked + "/ui/main.js", nil},
-		{401, "GET", locked + "/ui/api/connectors", []string{fromPage}},
-		{401, "POST", locked + "/ui/api/connectors/a/tasks", []string{fromPage}},
-		{200, "GET", strings.Replace(locked, "//", "//a:b@", 1) + "/ui/api/connectors", []string{fromPage}},
+		{401, "GET", locked + "/ui/api/connectors", []string{pageHeader}},
+		{401, "POST", locked + "/ui/api/connectors/a/tasks", []string{pageHeader}},
+		{200, "GET", strings.Replace(locked, "//", "//a:b@", 1) + "/ui/api/connectors", []string{pageHeader}},
 	} {
 		if got, err := statusOf(t, http.DefaultClient, c.method, c.url, c.headers...); got != c.want {
 			t.Errorf("%s %s %q: got %d, %v; want %d", c.method, c.url, c.headers, got, err, c.want)
