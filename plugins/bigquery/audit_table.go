@@ -71,6 +71,9 @@ func (a *auditor) chooseColumns(t *auditedTable) error {
 	}
 
 	if t.overflows = c.rows.Overflow != "" && row.Find(schema, c.rows.ColumnName(c.rows.Overflow)) != nil; t.overflows {
+		if !c.upsert && t.kafkaData == nil {
+			return errors.New("any field may be in its overflow column, so its content is not compared; kafkaDataFieldName would add each record's place in Kafka")
+		}
 		a.audit.Note(fmt.Sprintf("The rows of %v were counted, and their content was not compared, since any field may be in the overflow column.", t.id))
 		schema = nil
 	}

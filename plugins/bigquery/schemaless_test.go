@@ -238,3 +238,11 @@ func TestAPreviewInfersAndChangesNothing(t *testing.T) {
 		t.Errorf("got %v, %v and the tables %v; want %s, a refusal and none", outputs, errs, s.Tables("d"), want)
 	}
 }
+
+func TestAnAuditDoesNotMatchOverflowingRowsByContent(t *testing.T) {
+	s, records := startService(t), plainRecords(0, `{"n":1}`)
+	s.open(overflowing).store(records...)
+	if _, err := s.auditor(overflowing).Expect(t.Context(), &records[0]); !strings.Contains(fmt.Sprint(err), "kafkaDataFieldName would add") {
+		t.Errorf("got %v", err)
+	}
+}
