@@ -54,7 +54,7 @@ type HeaderFramed interface {
 // a service refuses its password. It fails the task whatever errors.tolerance says.
 var ErrMisconfigured = errors.New("the converter cannot work as it is configured")
 
-// Logging is a [Converter] that has more to report than its errors.
+// Logging is a [Converter] or a [Transform] that has more to report than its errors.
 type Logging interface {
 	// SetLogger gives it the task's logger, before any record.
 	SetLogger(log *slog.Logger)

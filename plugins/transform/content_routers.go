@@ -9,6 +9,8 @@ import (
 var (
 	_ connect.ContentRouter = (*timestampRouter)(nil)
 	_ connect.ContentRouter = (*extractNewRecordState)(nil)
+	_ connect.ContentRouter = (*outboxRouter)(nil)
+	_ connect.ContentRouter = (*extractTopic)(nil)
 )
 
 func (r *timestampRouter) RoutesByContent() bool {
@@ -16,3 +18,7 @@ func (r *timestampRouter) RoutesByContent() bool {
 }
 
 func (x *extractNewRecordState) RoutesByContent() bool { return x.routeBy != "" }
+
+func (*outboxRouter) RoutesByContent() bool { return true }
+
+func (*extractTopic) RoutesByContent() bool { return true }

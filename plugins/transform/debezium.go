@@ -19,6 +19,8 @@ type extractNewRecordState struct {
 	fields         []envelopeField
 	headers        []envelopeField
 	dropper        fieldDropper
+	// keepsOptional leaves the schema of a row that gains no field as it is in the event.
+	keepsOptional bool
 
 	plans connect.SchemaCache[*envelopePlan]
 }
@@ -81,9 +83,9 @@ func (x *extractNewRecordState) Apply(ctx context.Context, record *connect.Recor
 		return false, err
 	case event.IsNull():
 		return x.tombstone(record), nil
-	case schema == nil && event.Type() == connect.TypeMap && looksLikeEvent(event.Lookup("payload")):
-		return false, errors.New("the change event is wrapped in a schema and a payload: set value.converter.schemas.enable=true")
-	case schema == nil && !looksLikeEvent(event), schema != nil && !strings.HasSuffix(schema.Name, ".Envelope"):
+	case schema == nil && isWrappedEvent(event):
+		return false, errWrappedEvent
+	case !isChangeEvent(schema, event):
 		return true, nil // A heartbeat, say, or a schema change.
 	}
 	plan, err := x.plans.Get(schema, x.plan)
@@ -122,6 +124,20 @@ const (
 )
 
 var opsWithRow = []string{"c", "r", "u"}
+
+var errWrappedEvent = errors.New("the change event is wrapped in a schema and a payload: set value.converter.schemas.enable=true")
+
+func isWrappedEvent(v connect.Value) bool {
+	return v.Type() == connect.TypeMap && looksLikeEvent(v.Lookup("payload"))
+}
+
+func isEnvelope(schema *connect.Schema) bool {
+	return schema != nil && strings.HasSuffix(schema.Name, ".Envelope")
+}
+
+func isChangeEvent(schema *connect.Schema, v connect.Value) bool {
+	return isEnvelope(schema) || schema == nil && looksLikeEvent(v)
+}
 
 // looksLikeEvent recognises a schemaless change event by its fields.
 func looksLikeEvent(v connect.Value) bool {

@@ -163,7 +163,7 @@ func (x *extractNewRecordState) planImage(p *imagePlan, envelope *connect.Schema
 		p.route = &route
 	}
 
-	p.editor.Required = true
+	p.editor.Required = !x.keepsOptional || x.deletes == deleteToMarkedRow || len(x.fields) > 0
 	if x.deletes == deleteToMarkedRow {
 		p.editor.UseDefaults = x.useDefaults
 		deleted := connect.StringValue(strconv.FormatBool(name == "before"))

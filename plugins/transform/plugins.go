@@ -1,12 +1,15 @@
 // Package transform holds the transforms and predicates that ship with Apache
-// Kafka, Debezium's ExtractNewRecordState, and those that evaluate expressions.
+// Kafka, the common ones of Debezium, Confluent and Aiven, and those that evaluate expressions.
 package transform
 
 import "github.com/lockstep/lockstep/connect"
 
 const (
-	apache = "org.apache.kafka.connect.transforms."
-	own    = "lockstep.transforms."
+	apache    = "org.apache.kafka.connect.transforms."
+	debezium  = "io.debezium.transforms."
+	confluent = "io.confluent.connect.transforms."
+	aiven     = "io.aiven.kafka.connect.transforms."
+	own       = "lockstep.transforms."
 )
 
 // Plugins returns the transforms and predicates, under their Java class names.
@@ -18,8 +21,29 @@ func Plugins() []connect.Plugin {
 		transformPlugin[regexRouter](apache + "RegexRouter"),
 		transformPlugin[timestampRouter](apache + "TimestampRouter"),
 		transformPlugin[valueToKey](apache + "ValueToKey"),
-		transformPlugin[extractNewRecordState]("io.debezium.transforms.ExtractNewRecordState"),
 		transformPlugin[condition](own + "KeepIf"),
+
+		transformPlugin[extractNewRecordState](debezium + "ExtractNewRecordState"),
+		transformPlugin[unwrapFromEnvelope](debezium + "UnwrapFromEnvelope"),
+		transformPlugin[headerToValue](debezium + "HeaderToValue"),
+		transformPlugin[timezoneConverter](debezium + "TimezoneConverter"),
+		transformPlugin[outboxRouter](debezium + "outbox.EventRouter"),
+		connect.TransformPlugin{Class: debezium + "ByLogicalTableRouter", New: func() connect.Transform {
+			return &tableRouter{defaultKeyField: "__dbz__physicalTableIdentifier"}
+		}},
+		connect.TransformPlugin{Class: debezium + "ToLogicalTopicRouter", New: func() connect.Transform {
+			return &tableRouter{defaultKeyField: "__dbz__sourceIdentifier"}
+		}},
+
+		connect.TransformPlugin{Class: confluent + "ExtractTopic$Header", New: func() connect.Transform {
+			return newConfluentsExtractTopic(part(connect.RoleHeader))
+		}},
+		connect.TransformPlugin{Class: confluent + "TombstoneHandler", New: func() connect.Transform {
+			return &tombstoneHandler{silent: "ignore", warn: "warn", hasDefault: true}
+		}},
+		connect.TransformPlugin{Class: aiven + "TombstoneHandler", New: func() connect.Transform {
+			return &tombstoneHandler{silent: "drop_silent", warn: "drop_warn"}
+		}},
 
 		predicatePlugin[hasHeaderKey](apache + "predicates.HasHeaderKey"),
 		predicatePlugin[recordIsTombstone](apache + "predicates.RecordIsTombstone"),
@@ -40,6 +64,8 @@ func Plugins() []connect.Plugin {
 		{apache + "ReplaceField", newReplaceField},
 		{apache + "SetSchemaMetadata", newSetSchemaMetadata},
 		{apache + "TimestampConverter", newTimestampConverter},
+		{confluent + "ExtractTopic", newConfluentsExtractTopic},
+		{aiven + "ExtractTopic", newAivensExtractTopic},
 		{own + "ComputeField", newComputeField},
 	} {
 		plugins = append(plugins,

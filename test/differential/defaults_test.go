@@ -23,7 +23,8 @@ var changedDefaults = []changedDefault{
 	{
 		"replace.null.with.default", "true",
 		[]string{
-			"JsonConverter", "Cast", "ExtractField", "ExtractNewRecordState", "Flatten", "HeaderFrom", "InsertField", "MaskField",
+			"JsonConverter", "Cast", "ExtractField", "ExtractNewRecordState", "Flatten", "HeaderFrom", "HeaderToValue", "UnwrapFromEnvelope",
+			"InsertField", "MaskField",
 			"ReplaceField", "SetSchemaMetadata", "TimestampConverter", "ValueToKey",
 		},
 		"A default applies only to an absent field",

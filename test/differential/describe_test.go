@@ -19,7 +19,11 @@ func describeRecord(ctx context.Context, r connect.Record) (text string, err err
 	if !r.Timestamp.IsZero() {
 		timestamp = strconv.FormatInt(r.Timestamp.UnixMilli(), 10)
 	}
-	text = fmt.Sprintf("topic %s %d %s", r.Topic, r.Partition, timestamp)
+	partition := "null"
+	if r.HasPartition {
+		partition = strconv.Itoa(int(r.Partition))
+	}
+	text = fmt.Sprintf("topic %s %s %s", r.Topic, partition, timestamp)
 	if r.Truncation {
 		text += " truncation"
 	}

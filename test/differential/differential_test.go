@@ -16,6 +16,8 @@ const (
 	// envRounds sets the number of rounds, each of which has a seed of its own.
 	envRounds         = "LOCKSTEP_DIFFERENTIAL_ROUNDS"
 	scenariosPerRound = 5000
+	// debeziumScenarios come on top, for its transforms beside ExtractNewRecordState.
+	debeziumScenarios = 900
 	shownDifferences  = 12
 )
 
@@ -24,6 +26,9 @@ func generate(seed uint64) []scenario {
 	scenarios := make([]scenario, scenariosPerRound)
 	for i := range scenarios {
 		scenarios[i] = pick(g, g.transforms, g.transforms, g.transforms, g.transforms, g.dates, g.changeEvents, g.converters, g.converters)()
+	}
+	for range debeziumScenarios {
+		scenarios = append(scenarios, g.debeziumsOthers())
 	}
 	return scenarios
 }
@@ -128,6 +133,11 @@ func checkSabotage(t *testing.T, scenarios []scenario, java [][]trace) {
 		{"SetSchemaMetadata", "schema.version", "1"},
 		{"TimestampConverter", "unix.precision", "milliseconds"},
 		{"ExtractNewRecordState", "delete.tombstone.handling.mode", "tombstone"},
+		{"ByLogicalTableRouter", "key.field.name", "__dbz__sourceIdentifier"},
+		{"EventRouter", "table.json.payload.null.behavior", "ignore"},
+		{"HeaderToValue", "operation", "copy"},
+		{"TimezoneConverter", "converted.timezone", "+01:00"},
+		{"UnwrapFromEnvelope", "delete.handling.mode", "none"},
 		{"JsonConverter", "decimal.format", "BASE64"},
 	} {
 		v := judge(t, scenarios, java, func(s *scenario) (changed bool) {

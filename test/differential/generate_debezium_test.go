@@ -63,7 +63,7 @@ func (g generator) changeEvents() scenario {
 			in.Value = jsonOf(s.Value.Config, envelope, connect.StructValue(event...))
 		}
 	}
-	s.Steps = []step{{Transform: plugin{"io.debezium.transforms.ExtractNewRecordState", g.unwrapConfig()}}}
+	s.Steps = []step{{Transform: plugin{debezium + "ExtractNewRecordState", g.unwrapConfig()}}}
 	return s
 }
 
@@ -71,13 +71,12 @@ func (g generator) unwrapConfig() props {
 	added := func() string {
 		return strings.Join(some(g, 1, 3, "op", "table", "ts_ms", "source.ts_ms", "lsn:position", "snapshot", "id", "transaction.total_order", "absent", "source.op"), ",")
 	}
-	boolean := func() string { return strconv.FormatBool(g.oneIn(2)) }
 	config := props{}
 	for _, option := range some(g, 1, 8, [][2]string{
 		{"delete.tombstone.handling.mode", pick(g, "drop", "tombstone", "rewrite", "rewrite", "rewrite-with-tombstone", "delete-to-tombstone", "none")},
 		{"route.by.field", "region"}, {"add.fields", added()}, {"add.headers", added()},
-		{"add.fields.prefix", pick(g, "", "cdc_")}, {"add.headers.prefix", "x-"}, {"replace.null.with.default", boolean()},
-		{"drop.fields.header.name", "unchanged"}, {"drop.fields.from.key", boolean()}, {"drop.fields.keep.schema.compatible", boolean()},
+		{"add.fields.prefix", pick(g, "", "cdc_")}, {"add.headers.prefix", "x-"}, {"replace.null.with.default", g.boolean()},
+		{"drop.fields.header.name", "unchanged"}, {"drop.fields.from.key", g.boolean()}, {"drop.fields.keep.schema.compatible", g.boolean()},
 	}...) {
 		config[option[0]] = option[1]
 	}

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 )
 
 // knownDifference is one that the docs own up to.
@@ -33,6 +34,36 @@ var known = []knownDifference{
 		return strings.Contains(d.ours.Cause, "the number is no") || strings.Contains(d.ours.Cause, "the text is no FLOAT") && strings.Contains(d.subject(d.before), `"1e400"`)
 	}},
 	{"Cast", "Text other than `true` or `false`", func(d *difference) bool { return strings.Contains(d.ours.Cause, "the text is no BOOLEAN") }},
+	{"EventRouter", "A number that a double would round becomes a Decimal", func(d *difference) bool {
+		return strings.Contains(d.before.Text, "0.12345678901234567890123") && strings.Contains(d.subject(d.ours), "scale:23}") && d.differsInValueAlone()
+	}},
+	{"EventRouter", "takes the widest, where Debezium leaves the payload as text", func(d *difference) bool {
+		return strings.Contains(d.subject(d.java), `"{"a":[1,2.5]}"`) && strings.Contains(d.subject(d.ours), "[FLOAT64 3ff0000000000000, FLOAT64 4004000000000000]") && d.differsInValueAlone()
+	}},
+	{"EventRouter", "A payload that is an array is expanded", func(d *difference) bool {
+		return strings.Contains(d.subject(d.java), `"[{"a":1}]"`) && strings.Contains(d.subject(d.ours), "[(INT32 1)]") && d.differsInValueAlone()
+	}},
+	{"EventRouter", "each envelope is named after its own route", func(d *difference) bool {
+		oneRoute := strings.NewReplacer(".customer.Value", ".order.Value")
+		return oneRoute.Replace(d.java.Text) == oneRoute.Replace(d.ours.Text)
+	}},
+	{"HeaderToValue", "Debezium goes by the headers of the first record", func(d *difference) bool {
+		names := func(in input) []string { return each(in.Headers, func(h header) string { return h.Key }) }
+		return !d.oursFailed() && !slices.Equal(names(*d.input), names(d.scenario.Inputs[0]))
+	}},
+	{"HeaderToValue", "Here an optional parent stays optional", func(d *difference) bool {
+		isNull := strings.Contains(string(d.input.Value), `"parent":null`) && strings.Contains(d.plugin.Config["fields"], "parent.")
+		return !d.oursFailed() && (isNull || strings.Replace(d.ours.Text, "parent STRUCT?", "parent STRUCT", 1) == d.java.Text)
+	}},
+	{"TimezoneConverter", "from the other side of the change. The instant is the same", func(d *difference) bool {
+		inUTC := func(s state) string {
+			return nearClockChange.ReplaceAllStringFunc(s.Text, func(text string) string {
+				instant, _ := time.Parse(time.RFC3339, text)
+				return instant.UTC().String()
+			})
+		}
+		return d.neitherFailed() && inUTC(d.java) == inUTC(d.ours)
+	}},
 	{"ExtractNewRecordState", "Here the event is unwrapped", func(d *difference) bool {
 		return strings.HasPrefix(d.subject(d.before), "schemaless = {") && d.java == d.before && !d.oursFailed()
 	}},
@@ -168,7 +199,9 @@ var (
 	strayDecimal   = regexp.MustCompile(`![-\d]`)
 	beforeEpoch    = regexp.MustCompile(`(1[0-8]\d\d|19[0-6]\d)-\d\d-\d\d(T|\b)|1970-01-01(T|\b)`)
 	earlyYear      = regexp.MustCompile(`"(0\d\d\d|1[0-5]\d\d|\d{5,})-\d\d-\d\d`)
-	negativeNumber = regexp.MustCompile(`INT(32|64) (-\d+)`)
+	// nearClockChange matches the instants of the months in which the zones that are tried change their clocks.
+	nearClockChange = regexp.MustCompile(`\d{4}-(03|04|09|10|11)-\d\dT[\d:.]+[+-]\d\d:\d\d`)
+	negativeNumber  = regexp.MustCompile(`INT(32|64) (-\d+)`)
 )
 
 // subject returns the line of a state that describes what the plugin works on.
@@ -182,6 +215,10 @@ func (d *difference) subject(s state) string {
 func (d *difference) oursFailed() bool { return d.ours.Cause != "" }
 
 func (d *difference) neitherFailed() bool { return d.java.Cause+d.ours.Cause == "" }
+
+func (d *difference) differsInValueAlone() bool {
+	return strings.Replace(d.java.Text, d.java.part("value"), d.ours.part("value"), 1) == d.ours.Text
+}
 
 func sameValue(java, ours string) bool {
 	_, javas, _ := strings.Cut(java, " = ")

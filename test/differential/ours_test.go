@@ -33,6 +33,7 @@ var constructors = func() map[string]func(connect.Role) connect.Configurable {
 type pipeline struct {
 	key, value, header, encoder connect.Converter
 	stages                      []stage
+	source                      bool
 	// err joins what validation found.
 	err error
 
@@ -69,7 +70,7 @@ func (p *pipeline) reclaim() {
 }
 
 func newPipeline(s *scenario) *pipeline {
-	p := new(pipeline)
+	p := &pipeline{source: s.Source}
 	p.key = create[connect.Converter](p, &s.Key, connect.RoleKey)
 	p.value = create[connect.Converter](p, &s.Value, connect.RoleValue)
 	p.header = create[connect.Converter](p, &s.Header, connect.RoleHeader)
@@ -151,6 +152,9 @@ func (p *pipeline) record(in *input) *connect.Record {
 		Topic: in.Topic, Partition: in.Partition, HasPartition: true,
 		Key: deferred(p.key, connect.RoleKey, in.Key), Value: deferred(p.value, connect.RoleValue, in.Value),
 		Origin: connect.Origin{TopicPartition: &connect.TopicPartition{Topic: in.Topic, Partition: in.Partition}, Offset: in.Offset},
+	}
+	if p.source {
+		record.Origin = connect.Origin{}
 	}
 	if in.Timestamp != nil {
 		record.Timestamp = time.UnixMilli(*in.Timestamp)

@@ -62,6 +62,8 @@ type scenario struct {
 	// Encoder, if there is one, writes the value that leaves the last step.
 	Encoder *plugin `json:"encoder"`
 	Inputs  []input `json:"inputs"`
+	// Source makes them a source's records, and not a sink's.
+	Source bool `json:"source"`
 }
 
 // state is a record's description, its value's encoding in hex, or one of the ends below.
@@ -97,7 +99,8 @@ func runJava(t *testing.T, scenarios []scenario) (traces [][]trace) {
 	must(t, err)
 	must(t, os.WriteFile(question, text, 0o600))
 	must(t, in.RunWithDebezium(t.Context(), "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC",
-		"-Duser.timezone=UTC", "-Duser.language=en", "-Duser.country=US", filepath.Join("java", "Driver.java"), question, answer))
+		"-Duser.timezone=UTC", "-Duser.language=en", "-Duser.country=US", "-Dold.debezium="+in.OldDebeziumJar(),
+		filepath.Join("java", "Driver.java"), question, answer))
 	text, err = os.ReadFile(answer)
 	must(t, err)
 	must(t, json.Unmarshal(text, &traces))

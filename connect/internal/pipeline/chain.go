@@ -60,6 +60,9 @@ func NewChain(t *task.Task) (*Chain, error) {
 		if err != nil {
 			return nil, err
 		}
+		if logging, ok := next.transform.(connect.Logging); ok {
+			logging.SetLogger(t.Log.With("transform", next.Alias))
+		}
 		c.transforms = append(c.transforms, next)
 	}
 	return c, nil

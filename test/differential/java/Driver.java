@@ -2,6 +2,9 @@ import com.fasterxml.jackson.annotation.JsonProperty;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import java.io.File;
 import java.math.BigDecimal;
+import java.net.MalformedURLException;
+import java.net.URL;
+import java.net.URLClassLoader;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -11,6 +14,7 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
 import org.apache.kafka.common.record.TimestampType;
+import org.apache.kafka.connect.connector.ConnectRecord;
 import org.apache.kafka.connect.data.Date;
 import org.apache.kafka.connect.data.Decimal;
 import org.apache.kafka.connect.data.Schema;
@@ -20,6 +24,7 @@ import org.apache.kafka.connect.data.Time;
 import org.apache.kafka.connect.data.Timestamp;
 import org.apache.kafka.connect.header.ConnectHeaders;
 import org.apache.kafka.connect.sink.SinkRecord;
+import org.apache.kafka.connect.source.SourceRecord;
 import org.apache.kafka.connect.storage.Converter;
 import org.apache.kafka.connect.storage.HeaderConverter;
 import org.apache.kafka.connect.transforms.Transformation;
@@ -31,7 +36,7 @@ public class Driver {
     record Step(Plugin transform, Plugin predicate, boolean negate) {}
     record Header(String key, byte[] value) {}
     record Input(String topic, int partition, long offset, Long timestamp, byte[] key, byte[] value, List<Header> headers) {}
-    record Scenario(Plugin key, Plugin value, Plugin header, List<Step> steps, Plugin encoder, List<Input> inputs) {}
+    record Scenario(Plugin key, Plugin value, Plugin header, List<Step> steps, Plugin encoder, List<Input> inputs, boolean source) {}
     record State(String text, String cause) {}
 
     public static void main(String[] args) throws Exception {
@@ -44,23 +49,25 @@ public class Driver {
     }
 
     static List<List<State>> run(Scenario scenario) throws ReflectiveOperationException {
-        Pipeline pipeline;
+        Pipeline<?> pipeline;
         try {
-            pipeline = new Pipeline(scenario);
+            pipeline = new Pipeline<>(scenario);
         } catch (RuntimeException e) {
             return scenario.inputs().stream().map(input -> List.of(new State("refused", e.toString()))).toList();
         }
         return scenario.inputs().stream().map(pipeline::trace).toList();
     }
 
-    record Stage(Transformation<SinkRecord> transform, Predicate<SinkRecord> predicate, boolean negate) {}
+    record Stage<R extends ConnectRecord<R>>(Transformation<R> transform, Predicate<R> predicate, boolean negate) {}
 
-    static class Pipeline {
+    static class Pipeline<R extends ConnectRecord<R>> {
         final Converter key, value;
         final HeaderConverter header, encoder;
-        final List<Stage> stages = new ArrayList<>();
+        final List<Stage<R>> stages = new ArrayList<>();
+        final boolean source;
 
         Pipeline(Scenario scenario) throws ReflectiveOperationException {
+            source = scenario.source();
             key = create(scenario.key());
             key.configure(scenario.key().config(), true);
             value = create(scenario.value());
@@ -68,13 +75,13 @@ public class Driver {
             header = headerConverter(scenario.header());
             encoder = scenario.encoder() == null ? null : headerConverter(scenario.encoder());
             for (var step : scenario.steps()) {
-                Transformation<SinkRecord> transform = create(step.transform());
+                Transformation<R> transform = create(step.transform());
                 transform.configure(step.transform().config());
-                Predicate<SinkRecord> predicate = step.predicate() == null ? null : create(step.predicate());
+                Predicate<R> predicate = step.predicate() == null ? null : create(step.predicate());
                 if (predicate != null) {
                     predicate.configure(step.predicate().config());
                 }
-                stages.add(new Stage(transform, predicate, step.negate()));
+                stages.add(new Stage<>(transform, predicate, step.negate()));
             }
         }
 
@@ -103,20 +110,48 @@ public class Driver {
             return states;
         }
 
-        SinkRecord decode(Input input) {
+        @SuppressWarnings("unchecked")
+        R decode(Input input) {
             SchemaAndValue k = key.toConnectData(input.topic(), input.key()), v = value.toConnectData(input.topic(), input.value());
             var headers = new ConnectHeaders();
             for (var h : input.headers()) {
                 headers.add(h.key(), header.toConnectHeader(input.topic(), h.key(), h.value()));
             }
-            return new SinkRecord(input.topic(), input.partition(), k.schema(), k.value(), v.schema(), v.value(),
+            if (source) {
+                return (R) new SourceRecord(null, null, input.topic(), input.partition(), k.schema(), k.value(), v.schema(), v.value(), input.timestamp(), headers);
+            }
+            return (R) new SinkRecord(input.topic(), input.partition(), k.schema(), k.value(), v.schema(), v.value(),
                     input.offset(), input.timestamp(), TimestampType.CREATE_TIME, headers);
         }
     }
 
     @SuppressWarnings("unchecked")
     static <T> T create(Plugin plugin) throws ReflectiveOperationException {
-        return (T) Class.forName(plugin.className()).getConstructor().newInstance();
+        var loader = plugin.className().endsWith(".UnwrapFromEnvelope") ? OldDebezium.LOADER : Driver.class.getClassLoader();
+        return (T) Class.forName(plugin.className(), true, loader).getConstructor().newInstance();
+    }
+
+    /** Takes Debezium's classes from the release in the property old.debezium, and all others from the class path. */
+    static class OldDebezium extends URLClassLoader {
+        static final ClassLoader LOADER = new OldDebezium();
+
+        OldDebezium() {
+            super(new URL[0], ClassLoader.getSystemClassLoader());
+            try {
+                addURL(new File(System.getProperty("old.debezium")).toURI().toURL());
+            } catch (MalformedURLException e) {
+                throw new AssertionError(e);
+            }
+        }
+
+        @Override
+        protected Class<?> loadClass(String name, boolean resolve) throws ClassNotFoundException {
+            if (!name.startsWith("io.debezium.")) {
+                return super.loadClass(name, resolve);
+            }
+            var loaded = findLoadedClass(name);
+            return loaded == null ? findClass(name) : loaded;
+        }
     }
 
     static HeaderConverter headerConverter(Plugin plugin) throws ReflectiveOperationException {
@@ -127,7 +162,7 @@ public class Driver {
         return converter;
     }
 
-    static String describe(SinkRecord record) {
+    static String describe(ConnectRecord<?> record) {
         var text = new StringBuilder("topic " + record.topic() + " " + record.kafkaPartition() + " " + record.timestamp());
         text.append("\nkey ").append(describe(record.keySchema(), record.key()));
         text.append("\nvalue ").append(describe(record.valueSchema(), record.value()));
