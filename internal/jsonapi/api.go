@@ -13,6 +13,8 @@ import (
 // An API is a server that speaks JSON over HTTP.
 type API struct {
 	URL string
+	// Transport is nil for the default one.
+	Transport http.RoundTripper
 }
 
 // A StatusError is a reply whose status is not 2xx.
@@ -42,7 +44,7 @@ func (a API) Do(ctx context.Context, method, path string, body, reply any) error
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Close = true // A pooled connection would fail the first request after a restart.
-	response, err := http.DefaultClient.Do(request)
+	response, err := (&http.Client{Transport: a.Transport}).Do(request)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,6 @@
 // Package testbed runs the real servers that Lockstep is tested and measured
-// against: Apache Kafka, Java Connect, OpenSearch, an independent BigQuery
-// emulator, Google's Spanner and Pub/Sub emulators, and the worker itself.
+// against: Apache Kafka, Java Connect, OpenSearch, Elasticsearch, an independent
+// BigQuery emulator, Google's Spanner and Pub/Sub emulators, and the worker itself.
 //
 // Everything listens on loopback and is installed on first use. The clients
 // here share no code with the worker, so that they can judge it.
@@ -47,9 +47,10 @@ type Bed struct {
 
 	dir string
 
-	kafka      lazy[*Kafka]
-	openSearch lazy[*OpenSearch]
-	binary     lazy[string]
+	kafka         lazy[*Kafka]
+	openSearch    lazy[*OpenSearch]
+	elasticsearch lazy[*Elasticsearch]
+	binary        lazy[string]
 
 	mu        sync.Mutex
 	processes []*Process

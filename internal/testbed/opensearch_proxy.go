@@ -17,7 +17,9 @@ func (o *OpenSearch) Forwarder(t *testing.T) http.Handler {
 	t.Helper()
 	upstream, err := url.Parse(o.URL)
 	Must(t, err)
-	return httputil.NewSingleHostReverseProxy(upstream)
+	proxy := httputil.NewSingleHostReverseProxy(upstream)
+	proxy.Transport = o.Transport
+	return proxy
 }
 
 // StartBreakingProxy resets the connections of the first two bulks, and counts all.
@@ -39,6 +41,13 @@ func (o *OpenSearch) StartBreakingProxy(t *testing.T) (proxyURL string, bulks *a
 	}))
 	t.Cleanup(proxy.Close)
 	return proxy.URL, count
+}
+
+// StartFaultyProxy puts the stand-in's faults alone before the node, and returns the keys that point a sink at it.
+func (o *OpenSearch) StartFaultyProxy(t *testing.T, intercept serverless.Interceptor) Properties {
+	endpoint := httptest.NewServer(serverless.New(serverless.Config{Backend: o.URL, Transport: o.Transport, Cluster: true, Intercept: intercept}))
+	t.Cleanup(endpoint.Close)
+	return Properties{"connection.url": endpoint.URL}
 }
 
 // StartCollection puts the Serverless stand-in before the node, and returns the keys that point a sink at it.

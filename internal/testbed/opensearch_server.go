@@ -26,21 +26,17 @@ func (b *Bed) StartOpenSearch(ctx context.Context, port int) (*OpenSearchServer,
 	if err != nil {
 		return nil, err
 	}
-	addr, err := listenAddr(port)
-	if err != nil {
-		return nil, err
-	}
-	transportAddr, err := FreeAddr()
-	if err != nil {
-		return nil, err
-	}
 	p, err := b.newProcess("opensearch")
+	if err != nil {
+		return nil, err
+	}
+	addr, flags, err := p.searchNodeFlags(port)
 	if err != nil {
 		return nil, err
 	}
 
 	config := filepath.Join(p.dir, "config")
-	if err := copyOpenSearchConfig(config, filepath.Join(in.openSearchHome(), "config")); err != nil {
+	if err := copySearchConfig(config, filepath.Join(in.openSearchHome(), "config")); err != nil {
 		return nil, err
 	}
 	if os.Geteuid() == 0 { // OpenSearch refuses to run as root.
@@ -60,8 +56,20 @@ func (b *Bed) StartOpenSearch(ctx context.Context, port int) (*OpenSearchServer,
 		// Its own options choose G1, and a JVM refuses two collectors.
 		p.env = append(p.env, "OPENSEARCH_JAVA_OPTS=-XX:-UseG1GC -XX:-AlwaysPreTouch "+strings.Join(b.ServerJVM, " "))
 	}
-	p.argv = []string{
-		filepath.Join(in.openSearchHome(), "bin", "opensearch"),
+	p.argv = append([]string{filepath.Join(in.openSearchHome(), "bin", "opensearch")}, flags...)
+	if err := p.Start(ctx); err != nil {
+		return nil, err
+	}
+	return &OpenSearchServer{search, p}, nil
+}
+
+// searchNodeFlags returns the address of a lone node of OpenSearch or Elasticsearch, and the flags that make it so.
+func (p *Process) searchNodeFlags(port int) (addr string, flags []string, err error) {
+	if addr, err = listenAddr(port); err != nil {
+		return "", nil, err
+	}
+	transportAddr, err := FreeAddr()
+	return addr, []string{
 		"-Ediscovery.type=single-node",
 		"-Enetwork.host=127.0.0.1",
 		"-Ehttp.port=" + portOf(addr),
@@ -69,18 +77,14 @@ func (b *Bed) StartOpenSearch(ctx context.Context, port int) (*OpenSearchServer,
 		"-Epath.data=" + filepath.Join(p.dir, "data"),
 		"-Epath.logs=" + filepath.Join(p.dir, "logs"),
 		"-Ecluster.routing.allocation.disk.threshold_enabled=false",
-	}
-	if err := p.Start(ctx); err != nil {
-		return nil, err
-	}
-	return &OpenSearchServer{search, p}, nil
+	}, err
 }
 
 // writesToHome matches the JVM options that would write into the installation,
 // which all nodes share.
 var writesToHome = regexp.MustCompile(`(?m)^.*(logs/|HeapDump).*$`)
 
-func copyOpenSearchConfig(dst, src string) error {
+func copySearchConfig(dst, src string) error {
 	if err := os.CopyFS(dst, os.DirFS(src)); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package testbed
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -26,7 +27,11 @@ type Process struct {
 	argv    []string
 	env     []string            // added to our own
 	user    *syscall.Credential // nil for our own
-	ready   func(context.Context) error
+	// startLimit is [startTimeout] if it is zero.
+	startLimit time.Duration
+	// forks says that the server is a child of the command, and is killed with it.
+	forks bool
+	ready func(context.Context) error
 	// container, if set, replaces workDir, env and user.
 	container *Container
 
@@ -44,7 +49,7 @@ func (p *Process) Start(ctx context.Context) error {
 	if err := p.launch(); err != nil {
 		return fmt.Errorf("launch %s: %w", p.name, err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(p.startLimit, startTimeout))
 	defer cancel()
 	err := WaitFor(ctx, func() error {
 		if !p.Running() {
@@ -74,7 +79,7 @@ func (p *Process) launch() error {
 	}
 	cmd.Env = append(append(cmd.Environ(), p.raceDetectorOptions()), p.env...)
 	cmd.Stdout, cmd.Stderr = log, log
-	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: p.user}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: p.user, Setpgid: p.forks}
 	dieWithParent(cmd.SysProcAttr)
 	if p.container != nil {
 		p.container.confine(cmd)
@@ -102,6 +107,9 @@ func (p *Process) launch() error {
 // Kill sends SIGKILL, if the process is running, and waits for it to end.
 func (p *Process) Kill() {
 	if p.Running() {
+		if p.forks {
+			_ = syscall.Kill(-p.PID(), syscall.SIGKILL)
+		}
 		_ = p.cmd.Process.Kill() // Fails only if it has just ended.
 		<-p.exited
 	}

@@ -97,7 +97,14 @@ func startOrdeal(t *testing.T, m mode) *ordeal {
 	if o.takes(createIndex) {
 		o.addTemplate(t)
 	}
-	o.useCollection(t, serverless.Config{Delay: visibilityDelay, TakesIDs: m.config["delivery.strategy"] == "document_id", Intercept: o.wire.interceptRequest})
+	if onElasticsearch(t) {
+		if len(m.config) == 0 {
+			o.connector.Config["delivery.strategy"] = "reconcile" // It is the default only where IDs are refused.
+		}
+		o.connector.Config = o.connector.Config.With(o.search.StartFaultyProxy(t, o.wire.interceptRequest)).With(props{"elastic.security.protocol": "PLAINTEXT"})
+	} else {
+		o.useCollection(t, serverless.Config{Delay: visibilityDelay, TakesIDs: m.config["delivery.strategy"] == "document_id", Intercept: o.wire.interceptRequest})
+	}
 	proxy, err := kafkaproxy.Start(t.Context(), o.kafka.Addr, o.wire.interceptCommit)
 	must(t, err)
 	t.Cleanup(func() { must(t, proxy.Close()) })

@@ -1,7 +1,7 @@
 //go:build e2e
 
-// Package opensearch tests the OpenSearch sink from outside the worker, on real
-// Kafka and OpenSearch, with the Serverless stand-in in between where it matters.
+// Package opensearch tests the OpenSearch and Elasticsearch sinks from outside the worker,
+// on real Kafka, OpenSearch and Elasticsearch, with the Serverless stand-in in between where it matters.
 package opensearch
 
 import (

@@ -38,20 +38,30 @@ var running = make(chan struct{}, 16)
 
 func newPipelineOn(t *testing.T, kafka *testbed.Kafka, partitions int32, config props) *pipeline {
 	t.Helper()
+	search, config := destination(t, config)
 	running <- struct{}{}
 	t.Cleanup(func() { <-running })
-	search, err := bed.OpenSearch(t.Context())
-	must(t, err)
 	p := &pipeline{kafka: kafka, search: search, topic: testbed.UniqueName("os")}
 	must(t, kafka.CreateTopic(t.Context(), p.topic, partitions, nil))
 	testbed.CleanUp(t, func(ctx context.Context) error {
 		return errors.Join(kafka.DeleteTopics(ctx, p.topic), search.DeleteIndex(ctx, "*"+p.topic+"*"))
 	})
 	p.worker = p.startWorker(t)
-	p.connector = testbed.Connector{Name: p.topic, Config: props{"connector.class": sinkClass, "topics": p.topic, "connection.url": search.URL}.With(config)}
+	p.connector = testbed.Connector{Name: p.topic, Config: props{"topics": p.topic}.With(config)}
 	// A busy machine must not put requests in doubt that no fault has touched.
 	p.connector.Config["read.timeout.ms"], p.connector.Config["connection.timeout.ms"] = "0", "0"
 	return p
+}
+
+// destination returns the test's server, and adds the class and the keys that reach it to a config.
+func destination(t *testing.T, config props) (*testbed.OpenSearch, props) {
+	if onElasticsearch(t) {
+		node := elasticsearch(t)
+		return node.OpenSearch, inConfluentsKeys(node.Login.With(config))
+	}
+	search, err := bed.OpenSearch(t.Context())
+	must(t, err)
+	return search, props{"connector.class": sinkClass, "connection.url": search.URL}.With(config)
 }
 
 // startWorker starts the only worker of a new cluster.

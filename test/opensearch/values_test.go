@@ -112,14 +112,20 @@ func (p *pipeline) expectSource(t *testing.T, id string, members ...string) {
 	}
 }
 
-func (p *pipeline) expectAudit(t *testing.T, verdict string) {
+func (p *pipeline) writeWorkerConfig(t *testing.T) (path string) {
 	t.Helper()
 	var text strings.Builder
 	for key, value := range p.workerConfig {
 		text.WriteString(key + "=" + value + "\n")
 	}
-	config := filepath.Join(t.TempDir(), "worker.properties")
-	must(t, os.WriteFile(config, []byte(text.String()), 0o600))
+	path = filepath.Join(t.TempDir(), "worker.properties")
+	must(t, os.WriteFile(path, []byte(text.String()), 0o600))
+	return path
+}
+
+func (p *pipeline) expectAudit(t *testing.T, verdict string) {
+	t.Helper()
+	config := p.writeWorkerConfig(t)
 	binary, err := bed.LockstepBinary(t.Context())
 	must(t, err)
 	output, err := exec.CommandContext(t.Context(), binary, "audit", "--json", "--config", config, p.connector.Name).Output()

@@ -68,7 +68,7 @@ func (s *Server) judge(it *item, e *Exchange, position int) {
 		status = e.FailItem(position)
 	}
 	switch {
-	case it.verb != "delete" && it.hasID && !s.config.TakesIDs:
+	case it.verb != "delete" && it.hasID && !s.config.TakesIDs && !s.config.Cluster:
 		it.failure = &idRefused
 	case status != 0:
 		it.failure, it.forwarded = new(failureFor(status)), status == http.StatusServiceUnavailable

@@ -10,9 +10,22 @@ import (
 	"time"
 )
 
-// search hides each document for exactly the delay, and so shows it as late as
+func (s *Server) search(e *Exchange) (r reply) {
+	if s.config.Cluster {
+		r = s.forward(e.request.Method, e.request.URL.RequestURI(), e.Body)
+	} else {
+		r = s.searchVisible(e)
+	}
+	if r.status == http.StatusOK && e.Partial {
+		// Even if the client asked for an error instead: that the service heeds it is unconfirmed.
+		r.body = []byte(`{"timed_out":false,"_shards":{"total":2,"successful":1,"skipped":0,"failed":1},"hits":{"hits":[]}}`)
+	}
+	return r
+}
+
+// searchVisible hides each document for exactly the delay, and so shows it as late as
 // the bound allows, where the service's periodic refresh shows most of them sooner.
-func (s *Server) search(e *Exchange) reply {
+func (s *Server) searchVisible(e *Exchange) reply {
 	request := map[string]json.RawMessage{"query": json.RawMessage(`{"match_all":{}}`)}
 	if err := json.Unmarshal(e.Body, &request); err != nil && len(e.Body) > 0 {
 		return refusal(http.StatusBadRequest, "parsing_exception", err.Error())
@@ -31,10 +44,6 @@ func (s *Server) search(e *Exchange) reply {
 	r := s.forward(http.MethodPost, strings.TrimSuffix(e.request.URL.EscapedPath(), "_search")+"_refresh", nil)
 	if r.status == http.StatusOK {
 		r = s.forward(http.MethodPost, e.request.URL.RequestURI(), jsonReply(0, request).body)
-	}
-	if r.status == http.StatusOK && e.Partial {
-		// Even if the client asked for an error instead: that the service heeds it is unconfirmed.
-		r.body = []byte(`{"timed_out":false,"_shards":{"total":2,"successful":1,"skipped":0,"failed":1},"hits":{"hits":[]}}`)
 	}
 	return r
 }

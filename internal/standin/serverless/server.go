@@ -25,8 +25,11 @@ const defaultMaxBody = 10 << 20
 
 // Config describes a collection.
 type Config struct {
-	// Backend is the URL of an OpenSearch without authentication.
-	Backend string
+	// Backend is the URL of an OpenSearch without authentication, or with a Transport that logs in.
+	Backend   string
+	Transport http.RoundTripper
+	// Cluster leaves out the service's own rules, so that a client meets the backend's and the test's faults.
+	Cluster bool
 	Region  string
 	// Keys holds the accepted credentials, by access key ID.
 	Keys map[string]Key
@@ -102,6 +105,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	kind, supported := kindOf(r, body)
 	signatureErr := s.checkSignature(r, sent, time.Now())
 	switch refresh := r.URL.Query().Get("refresh"); {
+	case s.config.Cluster && unpackErr == nil:
+		s.exchange(kind, w, r, body)
 	case signatureErr != nil:
 		refusal(http.StatusForbidden, "Forbidden", signatureErr.Error()).writeTo(w)
 	case !supported:
@@ -113,12 +118,16 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case refresh != "" && refresh != "false":
 		refusal(http.StatusBadRequest, "status_exception", refresh+" refresh policy is not supported.").writeTo(w)
 	default:
-		exchange := &Exchange{Kind: kind, server: s, client: w, request: r, Body: body}
-		if s.config.Intercept != nil {
-			s.config.Intercept(exchange)
-		}
-		exchange.finish()
+		s.exchange(kind, w, r, body)
 	}
+}
+
+func (s *Server) exchange(kind Kind, w http.ResponseWriter, r *http.Request, body []byte) {
+	exchange := &Exchange{Kind: kind, server: s, client: w, request: r, Body: body}
+	if s.config.Intercept != nil {
+		s.config.Intercept(exchange)
+	}
+	exchange.finish()
 }
 
 func unpack(r *http.Request, body []byte) ([]byte, error) {
@@ -171,7 +180,7 @@ func (s *Server) forward(method, uri string, body []byte) reply {
 		return badGateway(err)
 	}
 	req.Header.Set("Content-Type", "application/json")
-	res, err := http.DefaultClient.Do(req)
+	res, err := (&http.Client{Transport: s.config.Transport}).Do(req)
 	if err != nil {
 		return badGateway(err)
 	}

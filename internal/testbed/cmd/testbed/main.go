@@ -41,6 +41,9 @@ func install(ctx context.Context) error {
 	if _, err := testbed.InstallDebeziumConnector(ctx); err != nil {
 		return err
 	}
+	if _, err := testbed.InstallElasticsearch(ctx); err != nil {
+		return err
+	}
 	if _, err := testbed.InstallPostgres(ctx); err != nil {
 		return err
 	}
