@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
@@ -33,14 +34,17 @@ func (a *auditor) saidBy(ctx context.Context, index *auditedIndex, to *target, r
 	return index.fields(tree), nil
 }
 
-// copyTime expects the first of some fields that a record has in @timestamp too.
+// copyTime expects the first of some fields that a record has in @timestamp too. The fields need not
+// be of one type, so @timestamp is always compared as an instant.
 func (x *auditedIndex) copyTime(members map[string]any, sources []string) {
-	for _, name := range sources {
+	if len(sources) == 0 {
+		return
+	}
+	path := childPath("", defaultTimestampField)
+	x.noteMeaning(path, meaning{Type: logical.Type{Kind: logical.Timestamp, Unit: time.Millisecond}})
+	for _, name := range slices.Concat(sources, []string{defaultTimestampField}) {
 		if members[name] != nil {
-			members[defaultTimestampField] = members[name]
-			if m, known := x.meanings[childPath("", name)]; known {
-				x.noteMeaning(childPath("", defaultTimestampField), m)
-			}
+			members[defaultTimestampField] = x.interpret(mapping{}, path, members[name])
 			return
 		}
 	}

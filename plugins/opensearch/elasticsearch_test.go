@@ -179,3 +179,17 @@ func TestServerThatNeedsTypesDropsNothing(t *testing.T) {
 	s := openElasticsearch(t, server.URL, "key.ignore=true behavior.on.malformed.documents=ignore")
 	expectMention(t, s.expect("fatal", s.records("a", "b")...).err, "Elasticsearch 7 or later")
 }
+
+func TestAPIKeyIsSentEncoded(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if got := r.Header.Get("Authorization"); got != "ApiKey aWQ6c2VjcmV0" {
+			t.Errorf("%s is asked for with %q", r.URL, got)
+		}
+		refusal{401, "security_exception", "the key has expired"}.answer(w, r, nil)
+	}))
+	t.Cleanup(server.Close)
+	for _, key := range []string{"id:secret", "aWQ6c2VjcmV0"} {
+		s := openElasticsearch(t, server.URL, "key.ignore=true connection.api.key="+key)
+		expectMention(t, s.expect("fatal", s.records("a")...).err, "401")
+	}
+}

@@ -213,13 +213,15 @@ func addField(fields map[string]mapping, path []string, field mapping) {
 func (m mapping) find(path []string) (field mapping, mapped, addable bool) {
 	field, open := m, takesNew
 	for i, step := range path {
-		for name := range strings.SplitSeq(step, ".") {
+		for more := true; more; {
 			if isOff(field.Subobjects) {
 				// Its members have dots in their names.
-				if flat, found := field.Properties[strings.Join(path[i:], ".")]; found {
+				if flat, found := field.Properties[strings.Join(append([]string{step}, path[i+1:]...), ".")]; found {
 					return flat, true, false
 				}
 			}
+			var name string
+			name, step, more = strings.Cut(step, ".")
 			open = open.within(field)
 			if field, mapped = field.Properties[name]; !mapped {
 				field, mapped = m.templateFor(path)
