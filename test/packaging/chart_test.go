@@ -95,11 +95,13 @@ func TestChartInstallsAndItsPodsDeliver(t *testing.T) {
 	t.Parallel()
 	workerImage(t).container(t, nil, nil)
 	kafka, n := broker(t), newNamespace(t)
-	topic, identity := kafka.newTopic(t), readText(t, tlsPath(t, "key.pem"))
+	const keyStart = "-----BEGIN PRIVATE"
+	_, key, _ := strings.Cut(readText(t, tlsPath(t, "key.pem")), keyStart)
+	topic := kafka.newTopic(t)
 	const withheld = "/tmp/withheld-value"
 	n.create(
 		secret("authority", map[string]string{"ca.crt": readText(t, tlsPath(t, "ca.pem"))}),
-		secret("identity", map[string]string{"tls.crt": readText(t, tlsPath(t, "node.pem")), "tls.key": identity[strings.Index(identity, "-----BEGIN PRIVATE"):]}),
+		secret("identity", map[string]string{"tls.crt": readText(t, tlsPath(t, "node.pem")), "tls.key": keyStart + key}),
 		secret("login", map[string]string{"password": kafkaPassword}),
 		secret("lockstep-connectors", map[string]string{"in.txt": lines}),
 		secret("destination", map[string]string{"file": "/tmp/named-by-a-secret.txt"}),
@@ -112,7 +114,7 @@ func TestChartInstallsAndItsPodsDeliver(t *testing.T) {
 	values := fmt.Sprintf(chartValues, kafka.mutual, freePort(t), freePort(t), topic)
 	installed := n.upgrade(values)
 	// The job reaches the second pod, which has to reach the leader at its advertised address.
-	first, second := n.startWorker("lockstep"), n.startWorker("lockstep")
+	first, second := n.startWorker(), n.startWorker()
 	job, log := n.runJob("lockstep-connectors")
 	if err := installed(); err != nil {
 		t.Fatalf("%v\n%s", err, log)

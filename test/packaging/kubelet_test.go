@@ -225,9 +225,9 @@ func (p *pod) mustServe(t *testing.T, port, path string) (page []byte) {
 	return page
 }
 
-// startWorker starts a pod of a StatefulSet, and returns once it is ready.
-func (n *namespace) startWorker(statefulSet string) *pod {
-	p := n.admit("statefulset/" + statefulSet)
+// startWorker starts a pod of the workers, and returns once it is ready.
+func (n *namespace) startWorker() *pod {
+	p := n.admit("statefulset/lockstep")
 	spec := p.Spec.Containers[0]
 	c, probe := n.container(p, spec), spec.ReadinessProbe.HTTPGet
 	p.root, p.worker = c.Root, start(n.t, c, p.addr(n.t, probe.Port))

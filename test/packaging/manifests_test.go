@@ -77,7 +77,7 @@ func TestManifestsApplyAndTheirPodsDeliver(t *testing.T) {
 		secret("lockstep-kafka", map[string]string{"ca.crt": readText(t, tlsPath(t, "ca.pem")), "sasl.jaas.config": login}),
 		secret("lockstep-connectors", map[string]string{"in.txt": lines}))
 	n.kubectl("", "apply", "--kustomize", folder)
-	pods := []*pod{n.startWorker("lockstep"), n.startWorker("lockstep")}
+	pods := []*pod{n.startWorker(), n.startWorker()}
 
 	// A source and a sink, so that the producer and the consumer log in too.
 	for i, config := range []testbed.Properties{

@@ -87,7 +87,7 @@ func unpack(t *testing.T, archive string) map[string]*image {
 
 // newRoot returns a folder that lasts as long as the suite.
 func newRoot(t *testing.T) string {
-	root, err := os.MkdirTemp(bed.Dir(), "root-")
+	root, err := os.MkdirTemp(bed.Dir(), "root-") //nolint:usetesting // The image outlives the test that unpacks it.
 	must(t, err)
 	must(t, os.Chmod(root, 0o755))
 	return root
