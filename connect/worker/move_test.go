@@ -60,7 +60,7 @@ func TestAMoveThatIsCutShortAtEachStepLosesAndRepeatsNothing(t *testing.T) {
 	source.emit(position, textRecords("out", "a")...)
 	b.consume("out", 1)
 
-	args := []string{"move", "c", "--yes", "--from", old.front(losingFirstReplies()), "--url", next.front(losingFirstReplies())}
+	args := []string{"move", "c", "--yes", "--from", old.front(losingFirstReplies()), "--url", next.front(losingFirstReplies())} //nolint:bodyclose // The proxy closes them.
 	attempts := 1
 	for ; next.connectors(args...).err != nil; attempts++ {
 		if attempts == 20 {
