@@ -8,12 +8,12 @@ import (
 	"github.com/lockstep/lockstep/connect"
 )
 
-// eventOf returns the schema and the text of a change of a row with those columns.
-func eventOf(op, columns, row string) (schema, event string) {
+// eventOf returns the schema and the text of the insert of a row with those columns.
+func eventOf(columns, row string) (schema, event string) {
 	image := `"type":"struct","optional":true,"name":"db.t.Value","fields":[` + columns + `]`
 	return `{"type":"struct","name":"db.t.Envelope","fields":[{"field":"before",` + image + `},{"field":"after",` + image + `},
 			{"field":"source","type":"struct","fields":[{"field":"table","type":"string"}]},{"field":"op","type":"string"}]}`,
-		fmt.Sprintf(`{"before":null,"after":%s,"source":{"table":"t"},"op":%q}`, row, op)
+		fmt.Sprintf(`{"before":null,"after":%s,"source":{"table":"t"},"op":"c"}`, row)
 }
 
 func withHeader(record *connect.Record, name string, value connect.Value) *connect.Record {
@@ -35,7 +35,7 @@ func TestTableRouterKeepsSchemalessKeysApart(t *testing.T) {
 }
 
 func TestUnwrapFromEnvelopeHasItsOldKeys(t *testing.T) {
-	schema, insert := eventOf("c", `{"field":"id","type":"int32"}`, `{"id":1}`)
+	schema, insert := eventOf(`{"field":"id","type":"int32"}`, `{"id":1}`)
 	deletion := `{"before":{"id":1},"after":null,"source":{"table":"t"},"op":"d"}`
 	for _, c := range []struct {
 		config           props
@@ -76,10 +76,10 @@ func TestTimezoneConverter(t *testing.T) {
 		{"int64", "NanoTimestamp", "9223372036854775000", "error: beyond the range"},
 	} {
 		column := fmt.Sprintf(`{"field":"at","type":%q,"name":"io.debezium.time.%s"}`, c.physical, c.logical)
-		schema, event := eventOf("c", column, `{"at":`+c.value+`}`)
+		schema, event := eventOf(column, `{"at":`+c.value+`}`)
 		want := c.want
 		if !strings.HasPrefix(want, "error") {
-			_, want = eventOf("c", column, `{"at":`+c.want+`}`)
+			_, want = eventOf(column, `{"at":`+c.want+`}`)
 		}
 		expect(t, c.value, outcome(t, convert, recordOf(t, schema, event)), want)
 		expect(t, "without a schema", outcome(t, convert, recordOf(t, "", event)), "error: has no schema")
@@ -95,7 +95,7 @@ const outboxColumns = `{"field":"id","type":"int32"},{"field":"aggregateid","typ
 
 func outboxRecord(t *testing.T, hasSchema bool, payload string) *connect.Record {
 	text := jsonOf(t, plain(connect.StringValue(payload)))
-	schema, event := eventOf("c", outboxColumns, `{"id":7,"aggregateid":"k","aggregatetype":"order","payload":`+text+`}`)
+	schema, event := eventOf(outboxColumns, `{"id":7,"aggregateid":"k","aggregatetype":"order","payload":`+text+`}`)
 	if !hasSchema {
 		schema = ""
 	}
@@ -143,7 +143,7 @@ func TestOutboxNamesAMissingColumn(t *testing.T) {
 	for _, hasSchema := range []bool{true, false} {
 		expect(t, hasSchema, outcome(t, router, outboxRecord(t, hasSchema, "x")), `error: no column "body"`)
 	}
-	schema, event := eventOf("c", strings.NewReplacer(`"id`, `"ID`, "aggregateid", "AGGREGATEID", "aggregatetype", "AGGREGATETYPE", "payload", "PAYLOAD").Replace(outboxColumns),
+	schema, event := eventOf(strings.NewReplacer(`"id`, `"ID`, "aggregateid", "AGGREGATEID", "aggregatetype", "AGGREGATETYPE", "payload", "PAYLOAD").Replace(outboxColumns),
 		`{"ID":7,"AGGREGATEID":"k","AGGREGATETYPE":"order","PAYLOAD":"x"}`)
 	expect(t, "Oracle's", outcome(t, configured(t, "EventRouter", nil), recordOf(t, schema, event)), `"x" key="k" id=7 topic=outbox.event.order`)
 }

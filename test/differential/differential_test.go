@@ -23,9 +23,9 @@ const (
 
 func generate(seed uint64) []scenario {
 	g := generator{Rand: rand.New(rand.NewPCG(seed, 0)), maxEntries: 3}
-	scenarios := make([]scenario, scenariosPerRound)
-	for i := range scenarios {
-		scenarios[i] = pick(g, g.transforms, g.transforms, g.transforms, g.transforms, g.dates, g.changeEvents, g.converters, g.converters)()
+	var scenarios []scenario
+	for range scenariosPerRound {
+		scenarios = append(scenarios, pick(g, g.transforms, g.transforms, g.transforms, g.transforms, g.dates, g.changeEvents, g.converters, g.converters)())
 	}
 	for range debeziumScenarios {
 		scenarios = append(scenarios, g.debeziumsOthers())
