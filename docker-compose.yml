@@ -11,6 +11,7 @@
 #   --profile standins    BigQuery, Cloud Storage and OpenSearch Serverless
 #   --profile emulators   Google's Pub/Sub and Spanner emulators
 #   --profile registry    Schema Registry, for Debezium's records in Avro
+#   --profile java        PostgreSQL, and Debezium on a worker with the Java host: http://localhost:8084/ui/
 #   --profile metrics     Prometheus on http://localhost:9090, Grafana on http://localhost:3000
 #
 # Nothing here has authentication, so ports are published on loopback only.
@@ -191,6 +192,63 @@ services:
       standins: {condition: service_healthy}
       schema-registry: {condition: service_started}
 
+  postgres:
+    profiles: [java]
+    image: postgres:17
+    command: [-c, wal_level=logical]
+    volumes: ["./examples/java/depot.sql:/docker-entrypoint-initdb.d/depot.sql:ro"]
+    environment:
+      POSTGRES_HOST_AUTH_METHOD: trust
+    healthcheck:
+      <<: *probe
+      test: [CMD, pg_isready, --host=127.0.0.1]
+
+  fetch-debezium:
+    profiles: [java]
+    image: maven:3-eclipse-temurin-25
+    command: [mvn, --batch-mode, --file, /example/pom.xml, -DoutputDirectory=/plugins/debezium, "dependency:copy-dependencies"]
+    volumes: ["./examples/java/pom.xml:/example/pom.xml:ro", "plugins:/plugins"]
+
+  # A cluster of its own, since the other worker has no Java host.
+  worker-java:
+    profiles: [java]
+    build: {context: ., target: java}
+    command: [distributed]
+    depends_on:
+      kafka: {condition: service_healthy}
+      fetch-debezium: {condition: service_completed_successfully}
+    ports: ["127.0.0.1:8084:8083"]
+    volumes: ["plugins:/plugins:ro"]
+    stop_grace_period: 1m
+    environment:
+      CONNECT_BOOTSTRAP_SERVERS: kafka:19092
+      CONNECT_LISTENERS: http://0.0.0.0:8083
+      CONNECT_REST_ADVERTISED_HOST_NAME: worker-java
+      CONNECT_GROUP_ID: lockstep-java
+      CONNECT_CONFIG_STORAGE_TOPIC: java-configs
+      CONNECT_OFFSET_STORAGE_TOPIC: java-offsets
+      CONNECT_STATUS_STORAGE_TOPIC: java-status
+      CONNECT_CONFIG_STORAGE_REPLICATION_FACTOR: "1"
+      CONNECT_OFFSET_STORAGE_REPLICATION_FACTOR: "1"
+      CONNECT_STATUS_STORAGE_REPLICATION_FACTOR: "1"
+      CONNECT_KEY_CONVERTER: org.apache.kafka.connect.json.JsonConverter
+      CONNECT_VALUE_CONVERTER: org.apache.kafka.connect.json.JsonConverter
+      CONNECT_PLUGIN_PATH: /plugins
+    healthcheck:
+      <<: *probe
+      test: [CMD, /worker, health]
+
+  # At a later start the connectors exist, and the worker's refusal does no harm.
+  load-java:
+    profiles: [java]
+    image: curlimages/curl:8.16.0
+    command: [-sS, --json, "@/example/source.json", "http://worker-java:8083/connectors", --next, -sS, --json, "@/example/sink.json", "http://worker-java:8083/connectors"]
+    volumes: ["./examples/java:/example:ro"]
+    depends_on:
+      worker-java: {condition: service_healthy}
+      postgres: {condition: service_healthy}
+      opensearch: {condition: service_healthy}
+
   prometheus:
     profiles: [metrics]
     image: prom/prometheus:v3.14.0
@@ -209,3 +267,6 @@ services:
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /deploy/grafana/dashboards/lockstep.json
       GF_AUTH_ANONYMOUS_ENABLED: "true"
       GF_ANALYTICS_REPORTING_ENABLED: "false"
+
+volumes:
+  plugins:

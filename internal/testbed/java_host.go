@@ -71,3 +71,21 @@ func (p *Process) Children() (pids []int) {
 	}
 	return pids
 }
+
+// KafkaJar returns the path of one of Apache Kafka's own jars, such as connect-file.
+func (in Installation) KafkaJar(name string) string {
+	return filepath.Join(in.kafkaDir(), "libs", name+"-"+kafkaVersion()+".jar")
+}
+
+// InstallJavaPlugin fetches a plugin from Maven, with what it depends on, and returns a folder for plugin.path.
+func InstallJavaPlugin(ctx context.Context, group, artifact, version string) (pluginPath string, _ error) {
+	pom := fmt.Sprintf(`<project xmlns="http://maven.apache.org/POM/4.0.0"><modelVersion>4.0.0</modelVersion>
+<groupId>lockstep</groupId><artifactId>plugin</artifactId><version>0</version><packaging>pom</packaging>
+<dependencies><dependency><groupId>%s</groupId><artifactId>%s</artifactId><version>%s</version></dependency></dependencies></project>
+`, group, artifact, version)
+	_, err := install(ctx, func(in Installation) []component {
+		pluginPath = filepath.Join(in.Dir, "plugin-"+artifact+"-"+version)
+		return []component{mavenComponent(artifact+" "+version, pluginPath, pom)}
+	})
+	return pluginPath, err
+}

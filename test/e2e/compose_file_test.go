@@ -56,7 +56,7 @@ func TestComposeServicesFitTheRepository(t *testing.T) {
 		}
 		for _, volume := range service.Volumes {
 			source, _, _ := strings.Cut(volume, ":")
-			if _, err := os.Stat(filepath.Join(repositoryRoot, source)); err != nil {
+			if _, err := os.Stat(filepath.Join(repositoryRoot, source)); err != nil && strings.Contains(source, "/") { // A name alone is one of Docker's volumes.
 				t.Errorf("%s mounts what is missing: %v", name, err)
 			}
 		}

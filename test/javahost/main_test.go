@@ -1,6 +1,6 @@
 //go:build e2e
 
-// Package javahost runs Java plugins on real workers.
+// Package javahost runs Java plugins on real workers: those of testdata, and with LOCKSTEP_FULL=1 some that others wrote.
 package javahost
 
 import (

@@ -14,6 +14,39 @@ import (
 	"github.com/lockstep/lockstep/internal/testbed"
 )
 
+func TestAHostThatMisbehavesIsReplaced(t *testing.T) {
+	needFull(t, "starts three JVMs, and waits out a timeout and a lease")
+	s := newSite(t, props{"java.host.heap.bytes": "100000000", "java.host.timeout.ms": "20000", "session.timeout.ms": "15000"})
+	s.start(t)
+	topic, plain, shouted, hosted := s.topic(t, "first"), s.file(), s.file(), s.file()
+	s.put(t, nativeSink(topic, plain), 1)
+	awaitFile(t, plain, "first")
+	if children := s.Children(); len(children) > 0 {
+		t.Fatalf("a worker with only native connectors has started %v", children)
+	}
+	name := s.put(t, nativeSink(topic, shouted).With(shout).With(deadLettersTo(s.topic(t))), 1)
+
+	s.produce(t, topic, "hoard "+s.file())
+	awaitFile(t, shouted, "HOARD")
+	awaitFile(t, s.LogPath(), "ran out of memory; see java.host.heap.bytes")
+
+	frozen := signalHost(t, s.Worker, syscall.SIGSTOP)
+	s.produce(t, topic, "meanwhile")
+	awaitFile(t, plain, "meanwhile")
+	awaitFile(t, shouted, "MEANWHILE!")
+	awaitGone(t, frozen)
+	s.expectNone(t, name, "records_bad")
+
+	// A worker that is frozen cannot tell its host that the lease is over.
+	s.put(t, javaSink(topic, hosted), 1)
+	awaitFile(t, hosted, "meanwhile")
+	must(t, s.Signal(syscall.SIGSTOP))
+	awaitFile(t, hosted+".stops", "stopped")
+	s.produce(t, topic, "thawed")
+	must(t, s.Signal(syscall.SIGCONT))
+	awaitFile(t, hosted, "thawed")
+}
+
 func TestAWorkerWithoutJavaRunsTheRest(t *testing.T) {
 	environ, err := testbed.BuildJavaHost(t.Context())
 	must(t, err)

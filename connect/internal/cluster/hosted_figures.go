@@ -17,11 +17,9 @@ type hostedFigures struct {
 	last map[string]float64
 }
 
-// update keeps the old figures if the host is slow to give new ones.
+// update does not give up on a slow host, which names a topic only once. A host that hangs is killed, and that ends the call.
 func (h *hostedFigures) update(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, figuresInterval)
-	defer cancel()
-	figures, err := h.run.Figures(ctx)
+	figures, err := h.run.Figures(context.WithoutCancel(ctx))
 	if err != nil {
 		return
 	}
@@ -66,7 +64,7 @@ func (h *hostedFigures) update(ctx context.Context) {
 
 // finish takes the last figures of a task that is about to stop, which will then hold no records and no partitions.
 func (h *hostedFigures) finish(ctx context.Context) {
-	h.update(context.WithoutCancel(ctx))
+	h.update(ctx)
 	h.task.Meter.Hold(-h.task.Meter.Figures().Active)
 	h.task.Meter.Lag.Report(nil)
 }

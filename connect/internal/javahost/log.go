@@ -111,7 +111,7 @@ func (r *relay) write(line logLine) (any, error) {
 	if connector, rest, found := strings.Cut(strings.TrimPrefix(line.Context, "["), "|"); found {
 		record.Add("connector", connector)
 		if task, isTask := strings.CutPrefix(rest, "task-"); isTask {
-			record.Add("task", strings.TrimRight(task, "|offsets] "))
+			record.Add("task", strings.TrimSuffix(strings.TrimSuffix(task, "] "), "|offsets"))
 		}
 	}
 	if line.Trace != "" {
