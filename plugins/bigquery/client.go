@@ -73,7 +73,7 @@ func newClients(ctx context.Context, config *config) (_ *clients, err error) {
 		if c.quotaProject, err = c.credentials.QuotaProjectID(ctx); err != nil {
 			return nil, fmt.Errorf("find the credentials' quota project: %w", err)
 		} else if c.quotaProject != "" {
-			c.http.Transport = withQuotaProject{c.transport, c.quotaProject}
+			c.http.Transport = withQuotaProject{reported, c.quotaProject}
 		}
 		if err := httptransport.AddAuthorizationMiddleware(c.http, c.credentials); err != nil {
 			return nil, err

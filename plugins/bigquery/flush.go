@@ -89,6 +89,8 @@ func (c *core) flush(ctx context.Context, end streamEnd) error {
 		return fmt.Errorf("write stream %s: %w: %w", end.Stream, errNeverFlushed, err)
 	case isFinalized(err):
 		return c.errUnknownFate(end.Stream, "was finalized by BigQuery", err)
+	case first && judge(err) == turnedAway:
+		c.untried.add(end)
 	}
 	return classify(fmt.Errorf("flush write stream %s: %w", end.Stream, err))
 }

@@ -36,6 +36,7 @@ type mergeTask struct {
 	stage jobStage
 	// shares is empty until the stage has rows, or is about to.
 	shares map[job.Target]*merge.Share
+	days   stageDays
 	// outdated has the destinations whose schemas are to be read again.
 	outdated map[tableID]bool
 	// unprunable has the tables for which the log has said that mergePartitionIsStable does nothing.
@@ -83,7 +84,7 @@ func (t *mergeTask) Staging() connect.Staging {
 
 func (t *mergeTask) Write(ctx context.Context, batch *connect.Batch) error {
 	if t.dropEmptyShares(); len(t.shares) == 0 {
-		t.stage = t.newJobStage(t.Staging().Interval)
+		t.stage, t.days = t.newJobStage(t.Staging().Interval), make(stageDays)
 	}
 	t.readOutdated(ctx, batch)
 	rows, err := t.encoder.encode(ctx, batch)
@@ -141,6 +142,12 @@ func (t *mergeTask) reserve(ctx context.Context, rows *rowBatch) error {
 			added[set.table] = &merge.Share{Target: target, Version: version}
 		} else if share.Version != version {
 			return connect.ErrStageFull // A MERGE reads one intermediate table.
+		}
+	}
+
+	if t.rules.RecordDay {
+		if err := t.days.admit(rows); err != nil {
+			return err
 		}
 	}
 

@@ -1,11 +1,13 @@
 package bigquery
 
 import (
+	"errors"
 	"testing"
 	"time"
 
 	bq "cloud.google.com/go/bigquery"
 
+	"github.com/lockstep/lockstep/connect"
 	bqstandin "github.com/lockstep/lockstep/internal/standin/bigquery"
 )
 
@@ -55,6 +57,25 @@ func TestMessageTimeExactlyOnce(t *testing.T) {
 		s.create("flat", &bq.TableMetadata{Schema: bq.Schema{{Name: "n", Type: "INTEGER"}}})
 		expectFatal(t, sink.write(recordAt("flat", 0, records[0].Value)), "partitioned by the day of ingestion")
 	}
+}
+
+func TestAStageEndsBeforeItsJobWouldChangeTooManyDays(t *testing.T) {
+	sink := startService(t).open(exactlyOnce.with(byMessageTime))
+	daysBack := func(first, count int64) (records []connect.Record) {
+		for back := first; back < first+count; back++ {
+			record := numbered(back)[0]
+			record.Timestamp = time.Date(2020, 1, 1-int(back), 0, 0, 0, 0, time.UTC)
+			records = append(records, record)
+		}
+		return records
+	}
+	sink.mustWrite(daysBack(0, 3999)...)
+	sink.mustWrite(daysBack(3998, 2)...)
+	if err := sink.write(daysBack(4000, 1)...); !errors.Is(err, connect.ErrStageFull) {
+		t.Fatalf("the day after 4,000 others got %v", err)
+	}
+	sink.prepare()
+	sink.mustWrite(daysBack(4000, 1)...)
 }
 
 func TestMessageTimeBesideAnExactLoad(t *testing.T) {

@@ -79,7 +79,10 @@ func (p *probe) usesIntermediates() bool {
 }
 
 func (p *probe) usesStorageWrite() bool {
-	return p.strategy != insertAllStrategy && len(p.config.batchLoadTopics) == 0
+	if p.strategy == loadStrategy {
+		return slices.ContainsFunc(p.env.Routes, func(r connect.Route) bool { return !slices.Contains(p.config.batchLoadTopics, r.Renamed) })
+	}
+	return p.strategy != insertAllStrategy && p.strategy != loadBesideInsertAllStrategy
 }
 
 func (p *probe) tryREST(ctx context.Context) (err error) {
@@ -177,6 +180,8 @@ func (p *probe) tryTables() (datasets []string) {
 		switch {
 		case err != nil:
 			p.env.Try("Topic "+route.Topic+" has a table", func(context.Context) error { return err })
+		case p.strategy == loadStrategy && p.config.messageTime && p.config.decorates() && !slices.Contains(p.config.batchLoadTopics, route.Renamed):
+			p.env.Try(fmt.Sprintf("Table %v can be written by message time", id), func(context.Context) error { return errDayBesideLoad(id) })
 		case taken && owner != route.Topic && p.config.guardsTables():
 			p.env.Try(fmt.Sprintf("Table %v has one topic", id), func(context.Context) error {
 				return fmt.Errorf("topics %s and %s both go there. %s", owner, route.Topic, ownTables)

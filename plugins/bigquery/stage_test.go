@@ -157,6 +157,18 @@ func TestFlushOfAStreamThatTheServiceHasEnded(t *testing.T) {
 		sink.writeAgain(sink.publish(token), records()...)
 		s.expect(both, `{"n":0}`, `{"n":9}`)
 	})
+	t.Run("finalized after a flush that was turned away", func(t *testing.T) {
+		s := startService(t)
+		sink := s.open(exactlyOnce)
+		token := sink.stage(numbered(0)...)
+		s.inject(1, bqstandin.Flush, bqstandin.Before, bqstandin.Refuse(bqstandin.RateLimited()))
+		if err := sink.publish(token); !connect.IsPassing(err) {
+			t.Fatalf("got %v", err)
+		}
+		s.FinalizeStream(s.Streams()[0])
+		sink.writeAgain(sink.publish(token), numbered(0)...)
+		s.expectNumbers(0)
+	})
 	t.Run("finalized after a flush in doubt", func(t *testing.T) {
 		s := startService(t)
 		sink := s.open(exactlyOnce)

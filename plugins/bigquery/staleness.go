@@ -45,7 +45,8 @@ func (t *cdcTask) setPendingStaleness(ctx context.Context, stored *table) error 
 	}
 	if ms, err := strconv.ParseInt(meta.Labels[stalenessLabel], 10, 32); err == nil {
 		if err := t.setStaleness(ctx, stored, time.Duration(ms)*time.Millisecond); err != nil {
-			return classify(fmt.Errorf("set max_staleness, which takes bigquery.jobs.create and bigquery.tables.update: %w", err))
+			return classify(fmt.Errorf("set max_staleness, which takes bigquery.jobs.create and bigquery.tables.update "+
+				"(to do without it, remove the table's label %s): %w", stalenessLabel, err))
 		}
 	}
 	stored.hasStaleness.Store(true)

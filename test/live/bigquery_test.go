@@ -122,9 +122,11 @@ func TestBigQueryNamesWhatIsMissing(t *testing.T) {
 		"table":        expect(w.sink(props{"topics": "new", "autoCreateTables": "false"}), "failed Table p.d.new.*autoCreateTables=true"),
 		"primary key":  expect(w.sink(cdc, props{"topics": "t"}), "failed Table p.d.t.*primary key"),
 		"partitions":   expect(w.sink(props{"bigQueryMessageTimePartitioning": "true"}), "failed Table p.d.t.*day of ingestion"),
-		"shared":       expect(w.sink(merge, props{"topics": "a,b", "topic2TableMap": "a:t,b:t"}), "failed Table p.d.t has one topic"),
-		"bucket":       expect(w.sink(load, props{"gcsBucketName": "absent", "autoCreateBucket": "false"}), "failed Bucket absent.*Create it", modeUntried),
-		"new bucket":   expect(w.sink(load, props{"gcsBucketName": "absent"}), "untried Bucket absent", modeUntried),
+		"beside a load": expect(w.sink(load, props{"topics": "t,new", "bigQueryMessageTimePartitioning": "true"}),
+			"passed The Storage Write API answers", "failed Table p.d.new can be written.*of its own"),
+		"shared":     expect(w.sink(merge, props{"topics": "a,b", "topic2TableMap": "a:t,b:t"}), "failed Table p.d.t has one topic"),
+		"bucket":     expect(w.sink(load, props{"gcsBucketName": "absent", "autoCreateBucket": "false"}), "failed Bucket absent.*Create it", modeUntried),
+		"new bucket": expect(w.sink(load, props{"gcsBucketName": "absent"}), "untried Bucket absent", modeUntried),
 	})
 }
 
