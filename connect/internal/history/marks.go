@@ -50,10 +50,10 @@ type Mark struct {
 // Past returns what the mark says of a record, once it accounts for all earlier sessions.
 func (m *Mark) Past(offset int64) connect.Past {
 	switch {
-	case offset < m.Inherited:
-		return connect.Inherited
 	case offset < m.Delivered:
 		return connect.Delivered
+	case offset < m.Inherited:
+		return connect.Inherited
 	case offset < m.Sent:
 		return connect.InDoubt
 	}
