@@ -45,12 +45,14 @@ func (p *portion) await(ctx context.Context, weight int) error {
 
 // add counts a record, and reports whether another may follow.
 func (p *portion) add(ctx context.Context, weight int) (more bool, err error) {
+	var spare int64
 	if weight > heavyRecord {
 		err = p.await(ctx, weight)
 		weight *= 2
+		spare = int64(weight) // Without room for another like it, the batch would wait for the tasks that have overdrawn.
 	}
 	p.weight += int64(weight)
-	return (p.claim.Cover(p.weight) || p.weight < leastPortion) && p.weight < p.most, err
+	return (p.claim.Cover(p.weight+spare) || p.weight < leastPortion) && p.weight < p.most, err
 }
 
 // split returns a job's first records, and the others unless there are none.
