@@ -147,4 +147,7 @@ func TestTopicsMeetInOneTaskIfOnlyThatShowsWhereTheyGo(t *testing.T) {
 	config["transforms.day.topic.format"] = "${topic}-copy"
 	w.expect(200, "PUT", "/connectors/c/config", jsonOf(config))
 	b.awaitSpread("roundrobin", 2, 2)
+	config = with(config, props{"predicates": "gone", "predicates.gone.type": "RecordIsTombstone", "transforms.day.predicate": "gone"})
+	w.expect(200, "PUT", "/connectors/c/config", jsonOf(config))
+	b.awaitSpread("range", 0, 4)
 }

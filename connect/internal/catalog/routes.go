@@ -15,6 +15,10 @@ func (d *Definition) keepTopicsTogether(r *Report, props map[string]string) {
 		return
 	}
 	routesByContent := func(step TransformStep) bool {
+		// Any transform may change a record's topic, and this one does so for the records that its predicate picks.
+		if !step.GoesByTopic() && !step.IsFilter() {
+			return true
+		}
 		transform, err := step.New()
 		router, ok := transform.(connect.ContentRouter)
 		return err == nil && ok && router.RoutesByContent()

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/lockstep/lockstep/connect"
 )
@@ -20,6 +21,16 @@ type TransformStep struct {
 	Predicate *Factory[connect.Predicate]
 	// Negate has it apply to the records for which the predicate is false.
 	Negate bool
+}
+
+// GoesByTopic reports whether the step applies to all of a topic's records or to none.
+func (s *TransformStep) GoesByTopic() bool {
+	return s.Predicate == nil || strings.HasSuffix(s.Predicate.Class, ".TopicNameMatches")
+}
+
+// IsFilter reports whether the step drops every record that it applies to.
+func (s *TransformStep) IsFilter() bool {
+	return s.Class == "org.apache.kafka.connect.transforms.Filter"
 }
 
 func defineAliases(def *connect.ConfigDef, aliases *[]string, key, doc string) {

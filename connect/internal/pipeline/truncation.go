@@ -56,7 +56,7 @@ func (c *Chain) isFilteredOut(during retry.Phases, made *step, truncation *conne
 			isBehind = next == made
 			continue
 		}
-		if next.Class == filterClass && next.goesByTopic() {
+		if next.IsFilter() && next.GoesByTopic() {
 			if applies, _ := c.appliesTo(during, next, topic, truncation); applies {
 				return true
 			}
@@ -67,13 +67,6 @@ func (c *Chain) isFilteredOut(during retry.Phases, made *step, truncation *conne
 		}
 	}
 	return false
-}
-
-const filterClass = "org.apache.kafka.connect.transforms.Filter"
-
-// goesByTopic reports whether a step applies to all of a topic's records or to none.
-func (s *step) goesByTopic() bool {
-	return s.predicate == nil || strings.HasSuffix(s.Predicate.Class, ".TopicNameMatches")
 }
 
 // appliesTo reports whether a step that goes by topic applies to that one.
@@ -91,7 +84,7 @@ func emptyRecord(topic string, truncation *connect.Record) *connect.Record {
 
 // route returns the topic that a step gives to a truncation, and false if it does not give all of that topic's records the same.
 func (c *Chain) route(during retry.Phases, next *step, topic string, truncation *connect.Record) (_ string, known bool) {
-	if next.goesByTopic() {
+	if next.GoesByTopic() {
 		if applies, f := c.appliesTo(during, next, topic, truncation); !applies {
 			return topic, f == nil
 		}
@@ -103,7 +96,7 @@ func (c *Chain) route(during retry.Phases, next *step, topic string, truncation 
 	if keep, _ := c.run(during, next.Class, next.transform.Apply, routed); !keep || routed.Topic == topic {
 		return topic, true
 	}
-	return routed.Topic, next.goesByTopic()
+	return routed.Topic, next.GoesByTopic()
 }
 
 // UnorderedTruncation returns the fault of a truncation in a topic of several partitions, whose records are in no common order.
