@@ -38,13 +38,24 @@ type contender struct {
 	jvmFlags []string
 	// mainPackage is set for a Lockstep other than the product.
 	mainPackage string
-	worker      testbed.Properties
-	connector   testbed.Properties
+	// hostsJava gives a Lockstep the Java host, with the sink that discards.
+	hostsJava bool
+	worker    testbed.Properties
+	connector testbed.Properties
 	// profiles starts the names of the files for a Lockstep's profiles, if those are wanted.
 	profiles string
 }
 
 func (c contender) start(ctx context.Context, bed *testbed.Bed, config testbed.Properties) (*testbed.Worker, error) {
+	if c.hostsJava {
+		pluginPath, err := buildDiscardSink(ctx, bed)
+		if err != nil {
+			return nil, err
+		}
+		// As for Java's contenders.
+		host := testbed.Properties{"plugin.path": pluginPath, "plugin.discovery": "service_load", "java.host.heap.bytes": "2147483648"}
+		return bed.StartWithJavaHost(ctx, c.mainPackage, config.With(host).With(c.worker))
+	}
 	if c.mainPackage != "" {
 		return bed.StartCustomLockstep(ctx, c.mainPackage, config.With(c.worker))
 	}
@@ -117,7 +128,7 @@ func javaContender(name contenderName, pluginPath string) contender {
 	}
 	if name == javaTuned {
 		c.jvmFlags = append(c.jvmFlags, "-XX:+UseParallelGC")
-		c.worker["consumer.max.poll.records"] = "5000"
+		c.worker = c.worker.With(largePolls)
 		c.worker["producer.batch.size"] = "262144"
 		return c
 	}

@@ -45,6 +45,8 @@ func newDiscardCount(bed *testbed.Bed) (discardCount, error) {
 	return discardCount{path}, os.WriteFile(path, binary.BigEndian.AppendUint64(nil, 0), 0o644)
 }
 
+func openDiscardCount(_ context.Context, h heat) (destination, error) { return newDiscardCount(h.bed) }
+
 func (d discardCount) connector() testbed.Properties {
 	return testbed.Properties{"connector.class": discardClass, "count.file": d.path}
 }

@@ -48,16 +48,12 @@ type sample struct {
 
 // measure takes its rates over the second half of the records, when a JVM is warm.
 func (m meter) measure(ctx context.Context, records int) (figures, error) {
-	process, err := procfs.NewProc(m.worker.PID())
-	if err != nil {
-		return figures{}, err
-	}
-	half, err := m.sampleAt(ctx, process, records/2)
+	half, err := m.sampleAt(ctx, records/2)
 	if err != nil {
 		return figures{}, err
 	}
 	defer m.profile(ctx)()
-	end, err := m.sampleAt(ctx, process, records)
+	end, err := m.sampleAt(ctx, records)
 	if err != nil {
 		return figures{}, err
 	}
@@ -74,17 +70,34 @@ func (m meter) measure(ctx context.Context, records int) (figures, error) {
 		if stored == records {
 			break
 		}
-		if end, err = m.sampleAt(ctx, process, end.received+1); err != nil {
+		if end, err = m.sampleAt(ctx, end.received+1); err != nil {
 			return figures{}, fmt.Errorf("the destination has %d records of %d: %w", stored, records, err)
 		}
 	}
-	status, err := process.NewStatus()
+	_, peakBytes, err := m.usage()
 	if err != nil {
 		return figures{}, err
 	}
 	measured, err := rates(half, end, records)
-	measured.peakMB, measured.readyMillis = float64(status.VmHWM)/1e6, m.worker.StartupTime().Seconds()*1000
+	measured.peakMB, measured.readyMillis = float64(peakBytes)/1e6, m.worker.StartupTime().Seconds()*1000
 	return measured, err
+}
+
+// usage adds up the worker and its Java host, if it has one.
+func (m meter) usage() (cpuSeconds float64, peakBytes uint64, _ error) {
+	for _, pid := range append(m.worker.Children(), m.worker.PID()) {
+		process, err := procfs.NewProc(pid)
+		if err != nil {
+			return 0, 0, err
+		}
+		stat, statErr := process.Stat()
+		status, statusErr := process.NewStatus()
+		if err := errors.Join(statErr, statusErr); err != nil {
+			return 0, 0, err
+		}
+		cpuSeconds, peakBytes = cpuSeconds+stat.CPUTime(), peakBytes+status.VmHWM
+	}
+	return cpuSeconds, peakBytes, nil
 }
 
 func rates(half, end sample, records int) (figures, error) {
@@ -96,7 +109,7 @@ func rates(half, end sample, records int) (figures, error) {
 }
 
 // sampleAt waits until the destination has received that many records.
-func (m meter) sampleAt(ctx context.Context, process procfs.Proc, records int) (sample, error) {
+func (m meter) sampleAt(ctx context.Context, records int) (sample, error) {
 	poll := time.NewTicker(m.sink.pollInterval())
 	defer poll.Stop()
 	progress := sample{at: time.Now()}
@@ -108,8 +121,8 @@ func (m meter) sampleAt(ctx context.Context, process procfs.Proc, records int) (
 		}
 		switch now := time.Now(); {
 		case received >= records:
-			stat, err := process.Stat()
-			return sample{now, received, stat.CPUTime()}, err
+			cpuSeconds, _, err := m.usage()
+			return sample{now, received, cpuSeconds}, err
 		case received > progress.received:
 			progress, nextQuestion = sample{at: now, received: received}, now.Add(stallSuspicion)
 		case now.Sub(progress.at) > stallLimit:

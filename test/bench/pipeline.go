@@ -52,6 +52,7 @@ const (
 
 var (
 	withSchemas = testbed.Properties{"value.converter.schemas.enable": "true"}
+	largePolls  = testbed.Properties{"consumer.max.poll.records": "5000"}
 	exactlyOnce = testbed.Properties{"delivery.guarantee": "exactly_once"}
 	atLeastOnce = testbed.Properties{"delivery.guarantee": "at_least_once"}
 	withoutIDs  = atLeastOnce.With(testbed.Properties{"key.ignore.id.strategy": "none"})
@@ -93,6 +94,16 @@ var pipelines = []pipeline{
 	{
 		name: avroName, title: "in Avro through the same three transforms into the same sink",
 		records: 3_000_000, input: avroRecords, open: openAvroCount, mainPackage: discardWorker,
+	},
+	{
+		name: "hosted", title: "with schemas into Java's sink that discards, which Lockstep runs in its Java host",
+		records: 3_000_000, input: testbed.NumberedRecordsWithSchema, worker: withSchemas, open: openDiscardCount,
+		java: discardSink, ours: contender{hostsJava: true, worker: largePolls}, targets: figures{recordsPerCPUSecond: 0.9},
+	},
+	{
+		name: "java-transform", title: "with schemas through Java's own MaskField into a sink that reads every field and discards",
+		records: 3_000_000, input: testbed.NumberedRecordsWithSchema, worker: withSchemas, open: openMaskedCount,
+		mainPackage: discardWorker, java: discardSink, ours: contender{hostsJava: true}, targets: figures{recordsPerCPUSecond: 2},
 	},
 	source,
 	func(p pipeline) pipeline {

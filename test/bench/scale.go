@@ -7,8 +7,6 @@ import (
 	"log"
 	"time"
 
-	"github.com/prometheus/procfs"
-
 	"github.com/lockstep/lockstep/internal/testbed"
 )
 
@@ -69,16 +67,12 @@ func (p pipeline) timeWholeRuns(ctx context.Context, bed *testbed.Bed, c contend
 	for range rounds {
 		if err := p.attend(ctx, heat{bed, c.name, input, p.records}, c, func(m meter) error {
 			began := time.Now()
-			process, err := procfs.NewProc(m.worker.PID())
+			end, err := m.sampleAt(ctx, p.records)
 			if err != nil {
 				return err
 			}
-			end, err := m.sampleAt(ctx, process, p.records)
-			if err != nil {
-				return err
-			}
-			status, err := process.NewStatus()
-			all = append(all, scaleFigures{end.at.Sub(began).Seconds() * 1000, float64(status.VmHWM) / 1e6})
+			_, peakBytes, err := m.usage()
+			all = append(all, scaleFigures{end.at.Sub(began).Seconds() * 1000, float64(peakBytes) / 1e6})
 			return err
 		}); err != nil {
 			return nil, err

@@ -32,3 +32,16 @@ func (t transformedCount) connector() testbed.Properties {
 		"transforms.insert.offset.field": "offset",
 	})
 }
+
+// maskedCount is a transformedCount behind one transform, which Lockstep too takes from Java.
+type maskedCount struct{ transformedCount }
+
+func openMaskedCount(_ context.Context, h heat) (destination, error) {
+	count, err := newDiscardCount(h.bed)
+	return maskedCount{transformedCount{count}}, err
+}
+
+func (m maskedCount) connector() testbed.Properties {
+	config := m.transformedCount.connector()
+	return config.With(testbed.Properties{"transforms": "mask", "java.plugin.classes": config["transforms.mask.type"]})
+}

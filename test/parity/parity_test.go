@@ -46,19 +46,8 @@ func newSide(t *testing.T, name string, starters ...starter) side {
 	return w
 }
 
-func TestTheSameRequestsGetTheSameAnswers(t *testing.T) {
-	t.Parallel()
-	steps, err := readScript("testdata/script.txt")
-	must(t, err)
-	if len(steps) < leastRequests {
-		t.Fatalf("the script has %d requests", len(steps))
-	}
-	manual, err := os.ReadFile("../../docs/compatibility.md")
-	must(t, err)
-
-	java := newSide(t, "Java", bed.StartQuickJavaConnect)
-	java.isJava = true
-	sides := []side{java, newSide(t, "Lockstep", bed.StartLockstep), newSide(t, "a Lockstep follower", bed.StartLockstep, bed.StartLockstep)}
+// playAll returns each side's answers.
+func playAll(t *testing.T, sides []side, steps []step) [][]answer {
 	answers := make([][]answer, len(sides))
 	var players errgroup.Group
 	for i, w := range sides {
@@ -75,6 +64,23 @@ func TestTheSameRequestsGetTheSameAnswers(t *testing.T) {
 		})
 	}
 	must(t, players.Wait())
+	return answers
+}
+
+func TestTheSameRequestsGetTheSameAnswers(t *testing.T) {
+	t.Parallel()
+	steps, err := readScript("testdata/script.txt")
+	must(t, err)
+	if len(steps) < leastRequests {
+		t.Fatalf("the script has %d requests", len(steps))
+	}
+	manual, err := os.ReadFile("../../docs/compatibility.md")
+	must(t, err)
+
+	java := newSide(t, "Java", bed.StartQuickJavaConnect)
+	java.isJava = true
+	sides := []side{java, newSide(t, "Lockstep", bed.StartLockstep), newSide(t, "a Lockstep follower", bed.StartLockstep, bed.StartLockstep)}
+	answers := playAll(t, sides, steps)
 
 	differing := 0
 	for j, s := range steps {

@@ -18,7 +18,9 @@ import (
 
 // A step is one request of testdata/script.txt, which describes its format.
 type step struct {
-	line               int
+	line int
+	// section is the heading above it.
+	section            string
 	method, path, body string
 	header             http.Header
 	until              string
@@ -39,14 +41,18 @@ func readScript(path string) ([]step, error) {
 		return nil, err
 	}
 	var steps []step
+	var section string
 	for i, line := range strings.Split(string(text), "\n") {
 		word, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if word == "##" {
+			section = rest
+		}
 		if word == "" || word[0] == '#' {
 			continue
 		}
 		if line[0] != ' ' {
 			path, body, _ := strings.Cut(rest, " ")
-			steps = append(steps, step{line: i + 1, method: word, path: path, body: body, header: http.Header{}})
+			steps = append(steps, step{line: i + 1, section: section, method: word, path: path, body: body, header: http.Header{}})
 			continue
 		}
 		switch s := &steps[len(steps)-1]; word {
