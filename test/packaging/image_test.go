@@ -10,6 +10,8 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -148,4 +150,25 @@ func TestImageHasRootsAndLittleThatItsUserMayChange(t *testing.T) {
 	if want := "tmp 1777 0, data 755 65532,"; got != want {
 		t.Errorf("writable are %q, want %q", got, want)
 	}
+}
+
+func TestImageIsBuiltForBothPlatforms(t *testing.T) {
+	needFull(t)
+	dist := t.TempDir()
+	run(t, checkout(t), "make", "image", "DIST="+dist, "VERSION=1.2.3")
+	checkReleasedImage(t, filepath.Join(dist, "lockstep-image.tar"), "1.2.3")
+}
+
+func checkReleasedImage(t *testing.T, archive, version string) {
+	images := unpack(t, archive)
+	for _, architecture := range []string{"amd64", "arm64"} {
+		built := images[architecture]
+		if built == nil || built.Config.Labels["org.opencontainers.image.version"] != version {
+			t.Fatalf("the image for %s is %+v", architecture, built)
+		}
+		checkBinary(t, built.root+"/worker", "linux-"+architecture)
+	}
+	own := images[runtime.GOARCH]
+	mustReportVersion(t, own.root+"/worker", "Lockstep "+version+" (commit "+own.Config.Labels["org.opencontainers.image.revision"])
+	runImagePipeline(t, own, own.container(t, nil, nil), asInConfluents)
 }
