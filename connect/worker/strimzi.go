@@ -56,11 +56,8 @@ func runUnderStrimzi(ctx context.Context, p *process, folder string) error {
 			return err
 		}
 	}
-	if os.Getenv("STRIMZI_JMX_ENABLED") == "true" {
-		p.log.Warn("jmxOptions: No effect: there is no JMX. Use metricsConfig.")
-	}
-	if os.Getenv("STRIMZI_TRACING") != "" {
-		p.log.Warn("tracing: No effect: the worker sends no traces.")
+	for _, warning := range (settings.Environment{Variables: p.environ}).StrimziWarnings() {
+		p.log.Warn(warning)
 	}
 
 	w, err := newWorker(ctx, p, pod.Parse, props)

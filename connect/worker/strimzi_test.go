@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"encoding/json"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -28,7 +29,8 @@ func TestStrimzisScriptStartsAWorker(t *testing.T) {
 
 	var config strings.Builder
 	for key, value := range with(b.workerProps(), props{
-		"rest.advertised.host.name": "${strimzienv:ADVERTISED_HOSTNAME}", "config.providers": "strimzienv",
+		"rest.advertised.host.name": "${strimzienv:ADVERTISED_HOSTNAME}", "config.providers": "strimzienv,strimzidir",
+		"config.providers.strimzidir.class": "org.apache.kafka.common.config.provider.DirectoryConfigProvider",
 		"config.providers.strimzienv.class": "org.apache.kafka.common.config.provider.EnvVarConfigProvider",
 	}) {
 		config.WriteString(key + "=" + value + "\n")
@@ -49,10 +51,22 @@ func TestStrimzisScriptStartsAWorker(t *testing.T) {
 	w := &testWorker{t: t, url: ready.FindStringSubmatch(log.String())[1]}
 	contains(t, w.expect(http.StatusOK, "GET", "/admin/loggers/root", "").body, "DEBUG")
 
-	w.create("c", with(sinkProps("in"), props{"db.password": "in-the-resource"}))
-	contains(t, w.expect(http.StatusOK, "GET", "/connectors/c/config", "").body, "in-the-resource")
-	contains(t, w.expect(http.StatusOK, "GET", "/connectors/c", "").body, "[hidden]")
-	contains(t, w.send("GET", "/ui/api/connectors/c/config", "", "X-Requested-With", "Lockstep").body, "[hidden]")
+	mount("tasks", "1")
+	resource := with(sinkProps("in"), props{"db.password": "in-the-resource", "tasks.max": "${strimzidir:" + filepath.Join(home, "custom-config") + ":tasks}"})
+	w.create("c", resource)
+	contains(t, w.expect(http.StatusOK, "GET", "/connectors/c/config", "").body, `"db.password":"[hidden]"`)
+	eventually(t, func() error { return equal(strings.Contains(log.String(), "passes over autoRestart"), true) })
+
+	// The operator takes the mask for a change. Its PUT must succeed even while the config would not pass validation.
+	mount("tasks", "none")
+	put := func(status int, config props) string {
+		body, err := json.Marshal(config)
+		must(t, err)
+		return w.expect(status, "PUT", "/connectors/c/config", string(body)).body
+	}
+	contains(t, put(http.StatusOK, resource), `"db.password":"[hidden]"`)
+	contains(t, put(http.StatusBadRequest, with(resource, props{"db.password": "another"})), "tasks.max")
+	must(t, equal(strings.Contains(log.String(), "in-the-resource"), false))
 }
 
 func TestAPodsNameEndsWithSvc(t *testing.T) {

@@ -21,7 +21,7 @@ import (
 
 const lines = "first\nsecond\n"
 
-// A dialect gives a container a worker's config, and sets the root logger to WARN.
+// A dialect gives a container a worker's config, and sets the root logger to WARN. It may change the host that the worker is to advertise.
 type dialect func(t *testing.T, c *testbed.Container, config testbed.Properties)
 
 // asInConfluents also has what Confluent's own Compose files set.
@@ -52,13 +52,19 @@ func asInDebeziums(_ *testing.T, c *testbed.Container, config testbed.Properties
 
 func asInStrimzis(t *testing.T, c *testbed.Container, config testbed.Properties) {
 	var text strings.Builder
-	for key, value := range config {
+	for key, value := range config.With(testbed.Properties{"rest.advertised.host.name": "${strimzienv:ADVERTISED_HOSTNAME}"}) {
 		fmt.Fprintf(&text, "%s=%s\n", key, value)
 	}
 	mount(t, *c, "/opt/kafka/custom-config/kafka-connect.properties", text.String())
 	mount(t, *c, "/opt/kafka/custom-config/log4j2.properties", "rootLogger.level=WARN\n")
+	// The worker finds its name in the line that the kubelet writes.
+	pod, err := os.Hostname()
+	must(t, err)
+	config["rest.advertised.host.name"] = "c-connect-0.c-connect.kafka.svc"
+	mount(t, *c, "/etc/hosts", "127.0.0.1\t"+config["rest.advertised.host.name"]+".cluster.local\t"+pod+"\n")
+	mount(t, *c, "/etc/nsswitch.conf", "hosts: files\n")
 	// The variable is for the health check, which would otherwise ask the default port.
-	c.Env = append(c.Env, "ADVERTISED_HOSTNAME=127.0.0.1", "CONNECT_LISTENERS="+config["listeners"])
+	c.Env = append(c.Env, "CONNECT_LISTENERS="+config["listeners"])
 }
 
 func TestImageRunsAPipelineInPlaceOfOtherImages(t *testing.T) {
@@ -109,6 +115,11 @@ func runImagePipeline(t *testing.T, built *image, c testbed.Container, speak dia
 	output := awaitLines(t, worker, topic+"-out", c.Root+"/data/out.txt")
 	if owner := output.Sys().(*syscall.Stat_t); owner.Uid != 65532 || owner.Gid != 65532 {
 		t.Errorf("the worker writes as %d:%d", owner.Uid, owner.Gid)
+	}
+	status, err := worker.Status(t.Context(), topic+"-out")
+	must(t, err)
+	if id := status.Connector.WorkerID; !strings.HasPrefix(id, config["rest.advertised.host.name"]+":") {
+		t.Errorf("the worker's ID is %s", id)
 	}
 	var root struct{ Level string }
 	must(t, worker.Do(t.Context(), http.MethodGet, "/admin/loggers/root", nil, &root))

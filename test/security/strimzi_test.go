@@ -171,12 +171,12 @@ func (b *broker) testStrimzi(t *testing.T) {
 	}
 	lines.pass(t, "one")
 
-	// Only for a config that is the same to the letter does the operator go on to restarts and offsets.
+	// The operator sends a config again unless it is the same to the letter, and so one with a masked password each time.
 	starts := p.taskStarts(t)
 	for name, config := range resources {
 		desired, actual := props{"name": name}, props{}
 		for key, value := range config {
-			desired[key] = fmt.Sprint(value)
+			desired[key] = strings.ReplaceAll(fmt.Sprint(value), "resource-secret", "[hidden]")
 		}
 		ask(http.StatusOK, "GET", "/connectors/"+name+"/config", nil, &actual)
 		check(actual, desired)

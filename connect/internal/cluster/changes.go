@@ -94,6 +94,10 @@ func (n *Node) put(ctx context.Context, name string, sent map[string]string, adm
 	if err != nil {
 		return Stored{}, err
 	}
+	// Validating it again would fail the reconciliation during any outage of a provider, or of a Java connector's database.
+	if found && n.Options.UnderStrimzi && n.isStored(base, sent) {
+		return Stored{Connector: base}, admit(&base, true)
+	}
 	edit := n.Catalog.Unmask(sent, base.Config)
 	config := edit.Config
 	definition, report, err := valid(n.resolveEdit(ctx, edit))

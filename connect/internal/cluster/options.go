@@ -15,6 +15,9 @@ const keyForce = "migration.force"
 
 // Options are the worker's settings that say how it acts in a cluster.
 type Options struct {
+	// UnderStrimzi says that an operator sends each config that has a masked password again, every two minutes.
+	UnderStrimzi bool
+
 	protocol rebalance.Protocol
 	maxDelay time.Duration
 	force    bool

@@ -164,6 +164,7 @@ func (r *run) release() {
 // startConnector does all that a connector does: it checks its config and makes that of its tasks.
 func (r *run) startConnector(ctx context.Context) error {
 	c, stale := r.connector, r.slot.staleTasks.Load()
+	r.node.warnOfPassedAnnotations(c)
 	if c.Target == store.Stopped {
 		r.report(store.StateStopped, nil)
 		return nil

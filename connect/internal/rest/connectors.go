@@ -128,9 +128,6 @@ func (a *api) getConnector(r *http.Request) (reply, error) {
 
 func (a *api) getConfig(r *http.Request) (reply, error) {
 	c, err := a.node.Connector(nameParam(r))
-	if a.settings.PlainConfigs && !fromPage(r) {
-		return reply{status: http.StatusOK, body: c.Config, header: a.entityTag(c)}, err
-	}
 	return reply{status: http.StatusOK, body: a.shown(c.Config), header: a.entityTag(c)}, err
 }
 

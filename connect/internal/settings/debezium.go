@@ -63,6 +63,9 @@ func (e Environment) debezium() (Setup, error) {
 			props[converter+".apicurio.registry.auto.register"], props[converter+".apicurio.registry.find.latest"] = "true", "true"
 		}
 	}
+	if folders := e.get("KAFKA_CONNECT_PLUGINS_DIR"); folders != "" {
+		props["plugin.path"] = cmp.Or(given["plugin.path"], folders)
+	}
 	s.findPlugins(e, "/kafka/connect")
 	s.takeDebeziumsLevels(e)
 
@@ -73,7 +76,8 @@ func (e Environment) debezium() (Setup, error) {
 	s.warnOf(e, "there is no JMX; metrics are at /metrics.", "JMXPORT", "ENABLE_JOLOKIA")
 	s.warnOf(e, "the image has none of Debezium's libraries.",
 		"ENABLE_APICURIO_CONVERTERS", "ENABLE_DEBEZIUM_SCRIPTING", "ENABLE_DEBEZIUM_KC_REST_EXTENSION", "ENABLE_OTEL", "ENABLE_CHRONICLE_QUEUE")
-	s.warnOf(e, "the worker is no JVM.", "HEAP_OPTS", "ENABLE_JFR")
+	s.warnOf(e, noJVM, "HEAP_OPTS", "ENABLE_JFR")
+	s.warnOfJVM(e)
 	if e.get("ENABLE_JMX_EXPORTER") == "true" {
 		props["metrics.listeners"] = cmp.Or(props["metrics.listeners"], "http://:9404")
 	}

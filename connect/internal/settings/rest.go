@@ -35,10 +35,6 @@ type REST struct {
 	// AllowedHosts are the worker's names besides those that it knows. See [REST.AnswersTo].
 	AllowedHosts []string
 
-	// PlainConfigs leaves the passwords in a connector's config for a tool that asks for that alone. Strimzi's
-	// operator takes a masked one for a change, and then passes over restarts and offsets.
-	PlainConfigs bool
-
 	// MetricsListeners serve the metrics alone, to anyone.
 	MetricsListeners []Listener
 	MetricNames      metrics.Names

@@ -43,8 +43,23 @@ func (s Strimzi) Parse(given map[string]string, plugins *catalog.Catalog) (*Work
 	maps.DeleteFunc(props, asksForMetrics)
 
 	w, warnings, err := Parse(props, plugins)
-	w.REST.PlainConfigs = true
+	w.Cluster.UnderStrimzi = true
 	return w, warnings, err
+}
+
+// StrimziWarnings names the resource's fields that reach a pod as variables, and have no effect.
+func (e Environment) StrimziWarnings() (warnings []string) {
+	if e.get("STRIMZI_JMX_ENABLED") == "true" {
+		warnings = append(warnings, "jmxOptions: No effect: there is no JMX. Use metricsConfig.")
+	}
+	if e.get("STRIMZI_TRACING") != "" {
+		warnings = append(warnings, "tracing: No effect: the worker sends no traces.")
+	}
+	// The operator sets -Xms by itself.
+	if strings.Contains(e.get("KAFKA_HEAP_OPTS"), "-Xmx") || e.get("KAFKA_JVM_PERFORMANCE_OPTS") != "" || e.get("STRIMZI_JAVA_SYSTEM_PROPERTIES") != "" {
+		warnings = append(warnings, "jvmOptions: No effect: "+noJVM)
+	}
+	return append(warnings, e.unreadFlags()...)
 }
 
 func asksForMetrics(key, value string) bool {

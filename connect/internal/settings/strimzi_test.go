@@ -3,6 +3,7 @@ package settings
 import (
 	"fmt"
 	"maps"
+	"strings"
 	"testing"
 
 	"github.com/lockstep/lockstep/connect/internal/catalog"
@@ -36,6 +37,22 @@ func TestStrimzisMetricsAreServedOnItsPort(t *testing.T) {
 		w, warnings, err := Strimzi{Exporter: c.exporter}.Parse(given, plugins)
 		if got := fmt.Sprintf("%v %s %d", w.REST.MetricsListeners, w.REST.MetricNames, len(warnings)); got != want || err != nil {
 			t.Errorf("got %s with %q and %v, want %s", got, warnings, err, want)
+		}
+	}
+}
+
+func TestStrimzisFieldsWithoutEffectAreNamed(t *testing.T) {
+	for variable, want := range (pairs{
+		"KAFKA_HEAP_OPTS=-Xms128M":             "",
+		"KAFKA_HEAP_OPTS=-Xms1g -Xmx1g":        "jvmOptions",
+		"STRIMZI_JAVA_SYSTEM_PROPERTIES=-Da=b": "jvmOptions",
+		"STRIMZI_JMX_ENABLED=true":             "jmxOptions",
+		"STRIMZI_TRACING=opentelemetry":        "tracing",
+		"KAFKA_OPTS=-javaagent:a.jar":          "KAFKA_OPTS",
+	}) {
+		warnings := Environment{Variables: []string{variable}}.StrimziWarnings()
+		if got, _, _ := strings.Cut(strings.Join(warnings, ""), ":"); got != want {
+			t.Errorf("%s gets %q", variable, warnings)
 		}
 	}
 }

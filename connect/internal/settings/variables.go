@@ -103,7 +103,7 @@ func (e Environment) confluent() (Setup, error) {
 	if e.has("/etc/confluent/docker/run") {
 		s.findPlugins(e, "/usr/share/java", "/usr/share/confluent-hub-components")
 	}
-	s.warnOf(e, "there is no JMX; metrics are at /metrics.", "KAFKA_JMX_PORT")
+	s.warnOfJVM(e)
 	return s, nil
 }
 

@@ -112,6 +112,28 @@ func TestDebeziumsVariablesOutrankConnectsAndThoseItsFile(t *testing.T) {
 		pairs{"value.converter": "io.apicurio.registry.utils.converter.AvroConverter", "key.converter.apicurio.registry.url": "http://registry"})
 }
 
+func TestDebeziumsPluginFolder(t *testing.T) {
+	const moved = "KAFKA_CONNECT_PLUGINS_DIR=/kafka/connect,/own"
+	files := fstest.MapFS{"kafka/connect/a.jar": {}}
+	mustHave(t, read(t, AnyImage, files, debeziumsLeast, moved).Props, pairs{"plugin.path": "/kafka/connect,/own"})
+	mustHave(t, read(t, AnyImage, files, debeziumsLeast, moved, "CONNECT_PLUGIN_PATH=/other").Props, pairs{"plugin.path": "/other"})
+}
+
+func TestVariablesForAJVMAreNamedAndNotQuoted(t *testing.T) {
+	const login = "KAFKA_OPTS=-Djava.security.auth.login.config=/jaas.conf"
+	for _, least := range [][]string{confluentsLeast, debeziumsLeast} {
+		if got := read(t, AnyImage, nil, least, login).Warnings; len(got) > 0 {
+			t.Errorf("the JAAS file is read, but gets %q", got)
+		}
+		for _, variable := range []string{login + " -Djavax.net.ssl.keyStorePassword=hunter2", "EXTRA_ARGS=-Dx=hunter2", "KAFKA_HEAP_OPTS=-Xmx1g", "CLASSPATH=/a.jar"} {
+			name, _, _ := strings.Cut(variable, "=")
+			if got := read(t, AnyImage, nil, least, variable).Warnings; len(got) != 1 || !strings.HasPrefix(got[0], name+": No effect") || strings.Contains(got[0], "hunter2") {
+				t.Errorf("%s gets %q", variable, got)
+			}
+		}
+	}
+}
+
 func TestVariablesThatSuitBothImages(t *testing.T) {
 	// Another program's variables, in a file that all services share.
 	mustHave(t, read(t, AnyImage, nil, confluentsLeast, "BOOTSTRAP_SERVERS=other:9092", "GROUP_ID=app").Props, pairs{"bootstrap.servers": "kafka:9092", "group.id": "1"})
