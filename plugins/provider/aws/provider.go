@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/lockstep/lockstep/connect"
@@ -31,6 +32,8 @@ type location struct {
 	// wholeKey is set if the secret is one value, and is then its key.
 	wholeKey string
 }
+
+var escapedColons = strings.NewReplacer("%3A", ":", "%3a", ":")
 
 var _ expiring.Provider = (*provider)(nil)
 
@@ -78,7 +81,8 @@ func (p *provider) read(ctx context.Context, path string) (fields.Fields, error)
 	if err != nil {
 		return nil, err
 	}
-	secret, err := p.service.secretValue(ctx, at.id, at.version)
+	// Another account's secret goes by its ARN, whose colons a placeholder cannot have. No name has a percent sign.
+	secret, err := p.service.secretValue(ctx, escapedColons.Replace(at.id), at.version)
 	switch {
 	case p.missingIsEmpty && errors.Is(err, errNoSecret):
 		return fields.Fields{}, nil

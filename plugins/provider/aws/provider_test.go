@@ -65,6 +65,7 @@ func getSecretValue(w http.ResponseWriter, r *http.Request) {
 		"db1":     values{"SecretString": `{"password":"old"}`},
 		"prod/db": map[string][]byte{"SecretBinary": []byte(`{"password":"prod"}`)},
 		"raw":     values{"SecretString": secret},
+		"arn:aws:secretsmanager:eu-west-1:1:secret:db": values{"SecretString": `{"password":"shared"}`},
 	}[asked["SecretId"]+asked["VersionId"]]
 	switch {
 	case caller == "" || r.Header.Get("X-Amz-Target") != "secretsmanager.GetSecretValue":
@@ -118,6 +119,7 @@ func TestEachClassTakesItsOwnParameters(t *testing.T) {
 		{amazons, values{"NotFoundStrategy": "ignore"}, "db", values{"absent": ""}},
 		{amazons, values{"NotFoundStrategy": "ignore"}, "absent", values{"password": ""}},
 		{confluents, values{"aws.access.key": "USER", "aws.secret.key": "USER-" + secret, "endpoint.override": url}, "db", values{"caller": "USER in eu-west-1"}},
+		{amazons, nil, "arn%3Aaws%3Asecretsmanager%3Aeu-west-1%3A1%3Asecret%3Adb", values{"password": "shared"}},
 		{confluents, nil, "db?version=1", values{"password": "old"}},
 		{confluents, values{"secret.prefix": "prod/"}, "db", values{"password": "prod"}},
 		{confluents, values{"use.json": "false"}, "raw", values{"raw": secret}},
