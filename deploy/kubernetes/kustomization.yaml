@@ -1,4 +1,4 @@
-# Three workers: `kubectl apply -k deploy/kubernetes`. docs/install.md says what to do first.
+# Three workers: `kubectl apply -k deploy/kubernetes`. docs/kubernetes.md says what to do first.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 

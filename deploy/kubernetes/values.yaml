@@ -5,4 +5,4 @@ kafka:
   tls: {enabled: true, ca: {secret: lockstep-kafka}}
   sasl: {mechanism: SCRAM-SHA-512, secret: lockstep-kafka}
 serviceAccount: {create: false}
-metrics: {port: 0}
+groupId: lockstep

@@ -18,10 +18,12 @@ spec:
         - podSelector:
             matchLabels:
               app.kubernetes.io/name: lockstep
-        - namespaceSelector: {}
-          podSelector:
+        - podSelector:
             matchLabels:
               lockstep-client: "true"
+    - ports: [{port: metrics}]
+      from:
+        - namespaceSelector: {}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -48,6 +50,7 @@ spec:
     app.kubernetes.io/name: lockstep
   ports:
     - {name: rest, port: 8083, targetPort: rest}
+    - {name: metrics, port: 9404, targetPort: metrics}
 ---
 # The workers keep nothing on disk. They are a StatefulSet because that starts a pod only once
 # its predecessor has left, and so the newcomer is given its work at once.
@@ -70,7 +73,7 @@ spec:
         app.kubernetes.io/name: lockstep
       annotations:
         prometheus.io/path: /metrics
-        prometheus.io/port: "8083"
+        prometheus.io/port: "9404"
         prometheus.io/scrape: "true"
     spec:
       terminationGracePeriodSeconds: 120
@@ -101,6 +104,7 @@ spec:
                 fieldRef: {fieldPath: status.podIP}
           ports:
             - {name: rest, containerPort: 8083}
+            - {name: metrics, containerPort: 9404}
           livenessProbe:
             failureThreshold: 6
             tcpSocket:

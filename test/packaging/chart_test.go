@@ -4,6 +4,7 @@ package packaging
 
 import (
 	"context"
+	"encoding/base64"
 	"fmt"
 	"net"
 	"net/http"
@@ -11,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"go.yaml.in/yaml/v3"
 
 	"github.com/lockstep/lockstep/internal/testbed"
 )
@@ -167,7 +170,10 @@ func checkMonitoring(n *namespace, worker *pod) {
 
 // checkSelectors reads the network policy and the disruption budget, which nothing here enforces.
 func checkSelectors(n *namespace, worker, job *pod) {
-	type peer struct{ PodSelector labelSelector }
+	type peer struct {
+		PodSelector       labelSelector
+		NamespaceSelector *labelSelector
+	}
 	policy := get[struct {
 		Spec struct {
 			PodSelector labelSelector
@@ -190,11 +196,69 @@ func checkSelectors(n *namespace, worker, job *pod) {
 		!admits(worker.Metadata.Labels) || !admits(job.Metadata.Labels) || !admits(map[string]string{"lockstep-client": "true"}) {
 		n.t.Errorf("the network policy is %+v", policy)
 	}
+	// Anyone may label a pod in a namespace of their own.
+	if slices.ContainsFunc(policy.Ingress[0].From, func(p peer) bool { return p.NamespaceSelector != nil }) {
+		n.t.Error("the network policy lets other namespaces use the API")
+	}
 	budget := get[struct {
 		Spec struct{ Selector labelSelector }
 	}](n, "poddisruptionbudget/lockstep").Spec.Selector.MatchLabels
 	if !selects(budget, worker.Metadata.Labels) || selects(budget, job.Metadata.Labels) {
 		n.t.Errorf("the disruption budget selects %v", budget)
+	}
+}
+
+// render returns the chart's objects for a namespace, and the files in its Secrets.
+func render(t *testing.T, namespace, values string) (public, private string) {
+	rendered, err := bed.RenderChart(t.Context(), values, "lockstep", chart(t), "--namespace", namespace, "--set=image.repository=i,kafka.bootstrapServers=k", "--values=-")
+	must(t, err)
+	for document := range strings.SplitSeq(string(rendered), "---\n") {
+		var parsed struct {
+			Kind string
+			Data map[string]string
+		}
+		if must(t, yaml.Unmarshal([]byte(document), &parsed)); parsed.Kind != "Secret" {
+			public += document
+			continue
+		}
+		for _, encoded := range parsed.Data {
+			file, err := base64.StdEncoding.DecodeString(encoded)
+			must(t, err)
+			private += string(file)
+		}
+	}
+	return public, private
+}
+
+func TestChartKeepsPasswordsInSecrets(t *testing.T) {
+	t.Parallel()
+	public, private := render(t, "a", `
+config: {config.providers.vault.param.app.role.secret.id: hunter1}
+kafka: {properties: {ssl.key.password: hunter2}}
+connectors: {c: {config: {connector.class: C, connection.url: "https://u:hunter3@host"}}}`)
+	for _, password := range []string{"hunter1", "hunter2", "hunter3"} {
+		if strings.Contains(public, password) || !strings.Contains(private, password) {
+			t.Errorf("%s is not in a Secret alone", password)
+		}
+	}
+}
+
+func TestChartNamesTheClusterAfterItsNamespace(t *testing.T) {
+	t.Parallel()
+	_, settings := render(t, "staging", "")
+	for _, want := range []string{"group.id=staging.lockstep\n", "offset.storage.topic=staging.lockstep-offsets\n"} {
+		if !strings.Contains(settings, want) {
+			t.Errorf("the settings lack %q:\n%s", want, settings)
+		}
+	}
+}
+
+func TestChartMountsATokenOnRequest(t *testing.T) {
+	t.Parallel()
+	for values, want := range map[string]bool{"": false, "serviceAccount: {mountToken: true}": true} {
+		if objects, _ := render(t, "a", values); strings.Contains(objects, "automountServiceAccountToken: true") != want {
+			t.Errorf("%q gives:\n%s", values, objects)
+		}
 	}
 }
 

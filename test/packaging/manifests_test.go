@@ -3,6 +3,7 @@
 package packaging
 
 import (
+	"encoding/base64"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -20,6 +21,9 @@ func manifests(t *testing.T) string { return filepath.Join(checkout(t), "deploy"
 // helmsOwn matches the lines that mean nothing without Helm. Kustomize restarts pods by the name of their ConfigMap.
 var helmsOwn = regexp.MustCompile(`(?m)^(# Source: | *checksum/settings: ).*\n`)
 
+// kustomizedSettings mounts the ConfigMap that Kustomize makes of worker.properties.
+var kustomizedSettings = strings.NewReplacer("secret: {secretName: lockstep-settings}", "configMap: {name: lockstep}")
+
 func TestManifestsAreTheCharts(t *testing.T) {
 	t.Parallel()
 	rendered, err := bed.RenderChart(t.Context(), "", "lockstep", chart(t), "--values", filepath.Join(manifests(t), "values.yaml"))
@@ -28,11 +32,13 @@ func TestManifestsAreTheCharts(t *testing.T) {
 		"workers.yaml":      "# Written by `make manifests`, from the chart and values.yaml.\n",
 		"worker.properties": "# Written by `make manifests`, from the chart and values.yaml. Change your copy as you need.\n",
 	}
-	for document := range strings.SplitSeq(helmsOwn.ReplaceAllString(string(rendered), ""), "---\n") {
+	for document := range strings.SplitSeq(kustomizedSettings.Replace(helmsOwn.ReplaceAllString(string(rendered), "")), "---\n") {
 		var parsed struct{ Data map[string]string }
 		must(t, yaml.Unmarshal([]byte(document), &parsed))
 		if settings, found := parsed.Data["worker.properties"]; found {
-			files["worker.properties"] += settings
+			text, err := base64.StdEncoding.DecodeString(settings)
+			must(t, err)
+			files["worker.properties"] += string(text)
 		} else if document != "" {
 			files["workers.yaml"] += "---\n" + strings.TrimSpace(document) + "\n"
 		}
@@ -46,27 +52,29 @@ func TestManifestsAreTheCharts(t *testing.T) {
 	}
 }
 
-// It follows the manual, and also changes the port, and asks for one replica of each topic.
+// It follows the manual, and also changes the ports, and asks for one replica of each topic.
 func TestManifestsApplyAndTheirPodsDeliver(t *testing.T) {
 	t.Parallel()
 	workerImage(t).container(t, nil, nil)
 	kafka, n := broker(t), newNamespace(t)
-	topic, port, folder := kafka.newTopic(t), freePort(t), t.TempDir()
+	topic, port, metricsPort, folder := kafka.newTopic(t), freePort(t), freePort(t), t.TempDir()
 	must(t, os.CopyFS(folder, os.DirFS(manifests(t))))
 	edit := func(name string, changes map[string]string) {
 		text := readText(t, filepath.Join(folder, name))
+		var pairs []string
 		for old, local := range changes {
 			if !strings.Contains(text, old) {
 				t.Fatalf("%s lacks %q", name, old)
 			}
-			text = strings.ReplaceAll(text, old, local)
+			pairs = append(pairs, old, local)
 		}
-		must(t, os.WriteFile(filepath.Join(folder, name), []byte(text), 0o600))
+		must(t, os.WriteFile(filepath.Join(folder, name), []byte(strings.NewReplacer(pairs...).Replace(text)), 0o600))
 	}
-	edit("workers.yaml", map[string]string{"8083": port})
+	edit("workers.yaml", map[string]string{"8083": port, "9404": metricsPort})
 	edit("worker.properties", map[string]string{
 		"=kafka:9093\n":              "=" + kafka.secured + "\n",
 		"=http://:8083\n":            "=http://${env:POD_IP}:" + port + "\n",
+		"=http://:9404\n":            "=http://${env:POD_IP}:" + metricsPort + "\n",
 		"=/etc/secrets/connectors\n": "=/etc/secrets/connectors,/tmp\n",
 		"=lockstep-":                 "=kustomized-",
 		"group.id=lockstep\n": "group.id=kustomized\nheartbeat.interval.ms=200\noffset.storage.partitions=2\n" +

@@ -32,7 +32,7 @@ kafka:
   # More settings for all Kafka clients: the workers' own, the sinks' and the sources'.
   properties: {}
 
-# The Connect cluster's name, with which the names of its three topics begin. By default it is the objects' name.
+# The Connect cluster's name, with which the names of its three topics begin. By default it is NAMESPACE.NAME.
 groupId: ""
 
 # The worker's settings. They win over those that the chart makes, except that config.providers is added to.
@@ -67,6 +67,8 @@ serviceAccount:
   name: ""
   # For a cloud's workload identity.
   annotations: {}
+  # Mount its token even if providers lists nothing, as Vault's login by Kubernetes needs.
+  mountToken: false
 
 rest:
   port: 8083
@@ -84,10 +86,9 @@ metrics:
 # The REST API has no password, and whoever reaches it has the workers' secrets.
 networkPolicy:
   enabled: true
-  # Who may use the API, besides the chart's own pods.
+  # Who may use the API, besides the chart's own pods. Without a namespaceSelector, only pods of this namespace match.
   rest:
-    - namespaceSelector: {}
-      podSelector:
+    - podSelector:
         matchLabels: {lockstep-client: "true"}
   # Who may read the metrics' port.
   metrics:

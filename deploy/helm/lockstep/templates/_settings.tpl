@@ -51,7 +51,8 @@
 {{/* The text of worker.properties. */}}
 {{- define "lockstep.properties" -}}
 {{- $name := include "lockstep.name" . -}}
-{{- $group := .Values.groupId | default $name -}}
+{{- /* Releases of one name in two namespaces must not become one cluster. No namespace has a dot. */ -}}
+{{- $group := .Values.groupId | default (printf "%s.%s" .Release.Namespace $name) -}}
 {{- $variables := list "POD_IP" -}}
 {{- range .Values.env }}{{ $variables = append $variables (regexQuoteMeta .name) }}{{ end -}}
 {{- $all := dict

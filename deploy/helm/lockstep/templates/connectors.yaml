@@ -1,18 +1,19 @@
 {{- if .Values.connectors -}}
 {{- $name := printf "%s-connectors" (include "lockstep.name" .) -}}
 {{- $url := printf "http://%s:%d" (include "lockstep.name" .) (int .Values.rest.port) -}}
+{{- $configs := printf "%s-connector-configs" (include "lockstep.name" .) -}}
+# A Secret, since a config may have a password in it.
 apiVersion: v1
-kind: ConfigMap
+kind: Secret
 metadata:
-  name: {{ $name }}
+  name: {{ $configs }}
   labels: {app.kubernetes.io/name: {{ $name }}}
 data:
   {{- /* The number keeps apart two names that differ only in what a file's name cannot have. */}}
   {{- range $i, $connector := keys .Values.connectors | sortAlpha }}
   {{- $config := dict }}
   {{- range $key, $value := (get $.Values.connectors $connector).config }}{{ $_ := set $config $key (include "lockstep.text" $value) }}{{ end }}
-  {{ $i }}-{{ regexReplaceAll "[^-_a-zA-Z0-9]" $connector "_" | trunc 100 }}.json: |
-    {{- dict "name" $connector "config" $config | toPrettyJson | nindent 4 }}
+  {{ $i }}-{{ regexReplaceAll "[^-_a-zA-Z0-9]" $connector "_" | trunc 100 }}.json: {{ dict "name" $connector "config" $config | toPrettyJson | b64enc }}
   {{- end }}
 ---
 # As a hook, it fails the install or the upgrade if the workers refuse a connector.
@@ -52,5 +53,5 @@ spec:
             - {name: connectors, mountPath: /etc/connectors, readOnly: true}
       volumes:
         - name: connectors
-          configMap: {name: {{ $name }}}
+          secret: {secretName: {{ $configs }}}
 {{- end }}

@@ -1,6 +1,9 @@
+# A Secret, since some settings take no placeholder, such as a config provider's own password.
 apiVersion: v1
-kind: ConfigMap
+kind: Secret
 metadata:
-  {{- include "lockstep.metadata" . | nindent 2 }}
+  name: {{ include "lockstep.name" . }}-settings
+  labels:
+    {{- include "lockstep.selector" . | nindent 4 }}
 data:
-  {{- dict "worker.properties" (include "lockstep.properties" .) | toYaml | nindent 2 }}
+  worker.properties: {{ include "lockstep.properties" . | b64enc }}

@@ -29,7 +29,7 @@ spec:
       {{- with include "lockstep.account" . }}
       serviceAccountName: {{ . }}
       {{- end }}
-      automountServiceAccountToken: {{ include "lockstep.readsObjects" . | default "false" }}
+      automountServiceAccountToken: {{ include "lockstep.readsObjects" . | default .Values.serviceAccount.mountToken }}
       enableServiceLinks: false
       securityContext:
         {{- toYaml .Values.podSecurityContext | nindent 8 }}
@@ -75,7 +75,7 @@ spec:
             {{- with .Values.volumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
         - name: settings
-          configMap: {name: {{ $name }}}
+          secret: {secretName: {{ $name }}-settings}
         {{- range $secret, $volume := $kafkaVolumes }}
         - name: {{ $volume }}
           secret: {secretName: {{ quote $secret }}, defaultMode: 0440}
