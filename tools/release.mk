@@ -4,7 +4,7 @@ ARCHITECTURES ?= amd64 arm64
 WORKERS ?= $(ARCHITECTURES:%=bin/linux-%/worker)
 IMAGE_FLAGS = --version '$(VERSION)' --commit '$(COMMIT)'
 
-.PHONY: bin/image image image-java chart sbom release vulncheck manifests
+.PHONY: bin/image image image-java chart sbom release vulncheck vulncheck-libraries manifests
 
 bin/image:
 	go -C tools/image build -tags $(TAGS) -ldflags=-w -o ../../$@ .
@@ -38,5 +38,12 @@ release: dist image image-java chart sbom
 # the module that it is kept in. A release uses today's: VULNDB=https://vuln.go.dev.
 VULNDB_MODULE := golang.org/x/vulndb@v0.0.0-20261105234957-e22db6528018
 VULNDB ?= file://$(shell go mod download $(VULNDB_MODULE) && go list -m -f '{{.Dir}}' $(VULNDB_MODULE))/data/osv
+GOVULNCHECK = go run -tags $(TAGS) golang.org/x/vuln/cmd/govulncheck@v1.10.0 -db '$(VULNDB)' -mode binary
 vulncheck: build
-	go run -tags $(TAGS) golang.org/x/vuln/cmd/govulncheck@v1.10.0 -db '$(VULNDB)' -mode binary bin/worker
+	$(GOVULNCHECK) bin/worker
+
+# The same without the standard library, which depends on who builds. A finding that names a function is of code in the binary.
+IN_LIBRARIES = [.[].finding | select(.trace[0] | .function and .module != "stdlib") | "\(.osv) in \(.trace[0].module)"] | unique
+vulncheck-libraries: build
+	$(GOVULNCHECK) -format json bin/worker > bin/vulnerabilities.json
+	jq --slurp --exit-status '$(IN_LIBRARIES) | .[], length == 0' bin/vulnerabilities.json
