@@ -14,6 +14,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"testing"
 )
 
 // Environment variables that the testbed reads.
@@ -35,6 +36,14 @@ const BuildTags = "grpcnotrace,netgo,osusergo,disable_grpc_modules"
 
 // Full reports whether LOCKSTEP_FULL asks for the records, faults and judges that do not fit CI.
 func Full() bool { return os.Getenv("LOCKSTEP_FULL") == "1" }
+
+// NeedFull skips a test unless [Full] is true. Why says what it costs.
+func NeedFull(t *testing.T, why string) {
+	t.Helper()
+	if !Full() {
+		t.Skip(why + "; set LOCKSTEP_FULL=1")
+	}
+}
 
 // quickJVM suits a short life on few cores, half of which would go to verifying and optimizing classes.
 var quickJVM = []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"}

@@ -3,8 +3,10 @@ package testbed
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 )
 
 // OpenSearch is a client of a one-node cluster.
@@ -17,6 +19,16 @@ type Document struct {
 	ID      string          `json:"_id"`
 	Version int64           `json:"_version"`
 	Source  json.RawMessage `json:"_source"`
+}
+
+// Do repeats a request that has had no effect, because a busy node did not get to its change of the cluster's state in time.
+func (o *OpenSearch) Do(ctx context.Context, method, path string, body, reply any) error {
+	for {
+		err := o.API.Do(ctx, method, path, body, reply)
+		if refusal, ok := errors.AsType[*StatusError](err); !ok || !strings.Contains(refusal.Body, "process_cluster_event_timeout_exception") {
+			return err
+		}
+	}
 }
 
 // Ready returns nil if every primary shard is serving.

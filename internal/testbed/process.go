@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	startTimeout = 3 * time.Minute
+	// startTimeout allows for a JVM that has a twentieth of a core while other suites run.
+	startTimeout = 10 * time.Minute
 	logTailLines = 60
 )
 

@@ -26,9 +26,7 @@ const tornLines = 100
 // A coordinator that is killed and starts again at once takes itself for the coordinator still, and carries out a
 // decision to commit that it never replicated. Its successor has the transaction open. See docs/sources.md.
 func TestASourceSurvivesACommitThatOnlyADeadCoordinatorKnows(t *testing.T) {
-	if !testbed.Full() {
-		t.Skip("waits out two sessions of a broker; set LOCKSTEP_FULL=1")
-	}
+	testbed.NeedFull(t, "waits out two sessions of a broker")
 	// Long enough for a broker to start on a busy machine.
 	kafka := startBrokers(t, props{"broker.session.timeout.ms": "50000"})
 	t.Run("the worker dies too", func(t *testing.T) { tearACommit(t, kafka, true) })

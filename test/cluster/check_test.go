@@ -15,6 +15,7 @@ import (
 )
 
 func TestCheckJudgesAJavaClusterAndLeavesItAlone(t *testing.T) {
+	testbed.NeedFull(t, "starts a Java worker")
 	c := newCluster(t, nil)
 	c.withJavaPlugins()
 	java := c.startJava()

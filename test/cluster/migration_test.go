@@ -115,6 +115,7 @@ func (c *cluster) expectRefusalToStart() {
 }
 
 func TestAStoppedClusterGoesToLockstepAndBack(t *testing.T) {
+	testbed.NeedFull(t, "starts a Java worker twice")
 	c := newCluster(t, nil)
 	c.withJavaPlugins()
 	java := c.startJava()

@@ -19,9 +19,7 @@ import (
 )
 
 func TestASinkReadsFromItsRackUntilThatReplicaFallsBehind(t *testing.T) {
-	if !testbed.Full() {
-		t.Skip("starts two brokers; set LOCKSTEP_FULL=1")
-	}
+	testbed.NeedFull(t, "starts two brokers")
 	ctx := t.Context()
 	inRack := func(rack string) testbed.KafkaOptions {
 		return testbed.KafkaOptions{Properties: testbed.Properties{

@@ -18,6 +18,7 @@ import (
 // Our stand-in and our connector could share a misreading of the service. This
 // emulator was written by others. It has no CDC.
 func TestBigQueryHappyPathsOnAnIndependentEmulator(t *testing.T) {
+	testbed.NeedFull(t, "installs and starts a second emulator")
 	emulator, err := bed.StartLocalBigQuery(t.Context(), bigQueryProject)
 	must(t, err)
 	emulator.KillAfter(t)

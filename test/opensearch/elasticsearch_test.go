@@ -93,10 +93,11 @@ func TestElasticsearchAcceptance(t *testing.T) {
 }
 
 func TestElasticsearchCrashMatrix(t *testing.T) {
+	testbed.NeedFull(t, "repeats the matrix on a second server")
 	t.Parallel()
 	tests := make(map[string]func(*testing.T))
 	for name, m := range modes {
-		if name == "reconcile" || testbed.Full() && (name == "document_id" || name == "batch_cleanup") {
+		if name == "reconcile" || name == "document_id" || name == "batch_cleanup" {
 			tests[name] = func(t *testing.T) { startOrdeal(t, m).endure(t) }
 		}
 	}

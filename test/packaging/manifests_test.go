@@ -54,6 +54,7 @@ func TestManifestsAreTheCharts(t *testing.T) {
 
 // It follows the manual, and also changes the ports, and asks for one replica of each topic.
 func TestManifestsApplyAndTheirPodsDeliver(t *testing.T) {
+	testbed.NeedFull(t, "runs a second set of pods, beside the chart's")
 	t.Parallel()
 	workerImage(t).container(t, nil, nil)
 	kafka, n := broker(t), newNamespace(t)

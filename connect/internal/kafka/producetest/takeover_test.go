@@ -105,9 +105,7 @@ func TestASuccessorsLateCommitReachesNoLaterTransaction(t *testing.T) {
 }
 
 func TestTransactionsGoOnWhenTheEpochsAreUsedUp(t *testing.T) {
-	if !testbed.Full() {
-		t.Skip("makes 32,000 claims; set LOCKSTEP_FULL=1")
-	}
+	testbed.NeedFull(t, "makes 32,000 claims")
 	s := newSealed(t)
 	other, err := s.broker.Client()
 	must(t, err)

@@ -53,7 +53,7 @@ func install(ctx context.Context) error {
 	if _, err := testbed.InstallKubernetes(ctx); err != nil {
 		return err
 	}
-	if _, err := testbed.InstallClients(ctx); err != nil {
+	if _, err := testbed.InstallClients(ctx); err != nil || !testbed.Full() {
 		return err
 	}
 	_, err := testbed.InstallLocalBigQuery(ctx)
