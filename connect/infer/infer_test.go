@@ -77,7 +77,7 @@ func TestFieldsOfOneColumnShareAMember(t *testing.T) {
 		s.Add(v, strings.NewReplacer(".", "_").Replace)
 	}
 	m := s.Member("A_b")
-	if len(s.Members) != 2 || s.Objects != 3 || m.Name != "a_b" || m.Count != 2 || m.Elem.Kind != infer.Mixed || !m.Elem.HasNull {
+	if len(s.Members) != 2 || s.Objects != 3 || m.Name != "a_b" || m.Field != "a.b" || !m.Shared || m.Count != 2 || m.Elem.Kind != infer.Mixed || !m.Elem.HasNull {
 		t.Errorf("got %+v with %+v", s, m)
 	}
 

@@ -30,7 +30,34 @@ type Sample struct {
 // Member is the values that objects had under one name, in any letter case.
 type Member struct {
 	Name string
+	// Field is the name before it was renamed, as the first value that was not empty had it.
+	Field string
+	// Shared says that a later such value had another, so that the sample may be of two different fields.
+	Shared bool
 	Sample
+}
+
+func (m *Member) add(field string, v connect.Value, rename func(string) string) {
+	switch {
+	case field == m.Field || IsEmpty(v):
+	case m.Kind == Nothing:
+		m.name(field, rename)
+	default:
+		m.Shared = true
+	}
+	m.AddField(v, rename)
+}
+
+func (m *Member) name(field string, rename func(string) string) {
+	m.Field = strings.Clone(field)
+	m.Name = renamed(m.Field, rename)
+}
+
+func renamed(field string, rename func(string) string) string {
+	if rename == nil {
+		return field
+	}
+	return rename(field)
 }
 
 // Numbers says what a type needs to hold every number of a sample exactly.
@@ -80,7 +107,7 @@ func (s *Sample) Add(v connect.Value, rename func(string) string) {
 		s.Objects++
 		for _, entry := range v.Entries() {
 			if member := s.member(entry.Key.Text(), rename); member != nil {
-				member.AddField(entry.Value, rename)
+				member.add(entry.Key.Text(), entry.Value, rename)
 			}
 		}
 	case Array:
@@ -107,18 +134,16 @@ func (s *Sample) AddField(v connect.Value, rename func(string) string) {
 // Member returns the one of a name, in any letter case, or nil.
 func (s *Sample) Member(name string) *Member { return s.byName[strings.ToLower(name)] }
 
-func (s *Sample) member(name string, rename func(string) string) *Member {
-	if rename != nil {
-		name = rename(name)
-	}
-	member := s.Member(name)
+func (s *Sample) member(field string, rename func(string) string) *Member {
+	member := s.Member(renamed(field, rename))
 	if member != nil || len(s.Members) == MaxMembers {
 		return member
 	}
 	if s.byName == nil {
 		s.byName = make(map[string]*Member)
 	}
-	member = &Member{Name: strings.Clone(name)}
+	member = new(Member)
+	member.name(field, rename)
 	s.Members, s.byName[strings.ToLower(member.Name)] = append(s.Members, member), member
 	return member
 }

@@ -57,14 +57,15 @@ func TestInferredTypes(t *testing.T) {
 		want   string
 	}{
 		{nil, []string{`{"n":10,"s":"2024-01-01","b":true}`}, "n BIGNUMERIC, s STRING, b BOOLEAN"},
-		{nil, []string{`{"a":null,"b":[],"c":{},"d":{"e":[]},"f":null}`, `{"A":"x","b":[1],"c":[true]}`, `{"a":[]}`}, "a STRING, b BIGNUMERIC*, c BOOLEAN*"},
+		{nil, []string{`{"a":null,"b":[],"c":{},"d":{"e":[]},"f":null}`, `{"A":"x","b":[1],"c":[true]}`, `{"a":[]}`}, "A STRING, b BIGNUMERIC*, c BOOLEAN*"},
 		{nil, []string{`{"o":{"a":1,"z":null},"l":[{},{"x":"y"}]}`, `{"o":{"b":["c"]}}`}, "o RECORD(a BIGNUMERIC, b STRING*), l RECORD*(x STRING)"},
 		{nil, []string{`{"m":1,"l":[1,"a"],"g":[[1]],"h":[1,null],"e":[{}],"f":1e300,"r":{"$ref":1}}`, `{"m":"1"}`}, "m JSON, l JSON, g JSON, h JSON, e JSON, f JSON, r JSON"},
 		{nil, []string{`{"map":{` + strings.Join(wide, ",") + `}}`}, "map JSON"},
 		{nil, []string{strings.Repeat(`{"a":`, 20) + "1" + strings.Repeat("}", 20)}, strings.Repeat("a RECORD(", 15) + "a JSON" + strings.Repeat(")", 15)},
+		{nil, []string{`{"trade":{"t":1,"T":2},"l":[{"m":1},{"M":1}]}`}, "trade JSON, l JSON"},
 		{props{"arrayNullHandlingMode": "WRAP"}, []string{`{"l":[1,null]}`}, "l RECORD*(value BIGNUMERIC)"},
 		{props{"arrayNullHandlingMode": "DROP"}, []string{`{"l":[1,null]}`}, "l BIGNUMERIC*"},
-		{props{"sanitizeFieldNames": "true"}, []string{`{"a.b":{"@x":1}}`, `{"a_b":{"y":1}}`}, "a_b RECORD(_x BIGNUMERIC, y BIGNUMERIC)"},
+		{props{"sanitizeFieldNames": "true"}, []string{`{"a.b":{"@x":1}}`, `{"a.b":{"y":1}}`}, "a_b RECORD(_x BIGNUMERIC, y BIGNUMERIC)"},
 		{
 			props{"schemalessColumnTypes": "ID:integer, o.at:TIMESTAMP, l:STRING, doc:JSON, later:DATE"},
 			[]string{`{"id":"7","o":{"at":"2024-01-01T00:00:00Z"},"l":[1,"a"],"doc":null,"later":null}`, `{"doc":"text"}`},
@@ -117,6 +118,23 @@ func TestAnInferredColumnConvertsNothing(t *testing.T) {
 		sink.storeAllBut(0, why, plainRecords(1, value, `{"n":2,"more":{"x":1}}`)...)
 	}
 	s.expect("SELECT COUNT(*) AS n FROM d.t WHERE more.x IS NOT NULL", `{"n":11}`)
+}
+
+func TestAnInferredColumnTakesOneField(t *testing.T) {
+	forEachMode(t, func(t *testing.T, s *service, mode props) {
+		mode = mode.with(props{"sanitizeFieldNames": "true", "schemalessColumnTypes": "pinned:INTEGER"})
+		s.open(mode).store(plainRecords(0, `{"t":1,"名前":"name","o":{"m":1},"pinned":1}`)...)
+		sink := s.open(mode.with(overflowing))
+		sink.store(plainRecords(1, `{"T":2,"t":3,"住所":"address","o":{"M":4},"Pinned":5}`)...)
+		got := jsonText(t, s.readBack("SELECT t, __, o.m, pinned, rest FROM d.t WHERE pinned = 5"))
+		if want := `[{"pinned":"=5","rest":{"T":"=2","o":{"M":"=4"},"住所":"address"},"t":"=3"}]`; got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	})
+
+	sink := startService(t).open(props{"sanitizeFieldNames": "true"})
+	sink.storeAllBut(1, `the field "t", and the field "T"`, plainRecords(0, `{"t":1,"a.b":1}`, `{"T":2}`, `{"T":null}`)...)
+	sink.storeAllBut(0, `the field "a.b", and the field "a_b"`, plainRecords(3, `{"a_b":2}`, `{"a.b":2}`)...)
 }
 
 func TestOneRecordDoesNotKeepATableFromBeingMade(t *testing.T) {
@@ -229,6 +247,15 @@ func TestNewFieldsOverflowFromAFixedTable(t *testing.T) {
 	sink.storeAllBut(1, "REQUIRED", plainRecords(0, `{"n":1,"m":"long"}`, `{"n":1.5}`)...)
 	sink.storeAllBut(0, `column "m"`, plainRecords(0, `{"n":2,"m":"`+unavailable+`"}`)...)
 	s.expect("SELECT n, rest FROM d.t", `{"n":1,"rest":"{\"m\":\"long\"}"}`)
+}
+
+func TestAnUnchangedValueIsNotLostWithTheOverflow(t *testing.T) {
+	s := startService(t)
+	sink := s.open(byMerge.with(overflowing))
+	sink.store(plainRecords(0, `{"tags":["a"],"text":"a"}`)...)
+	sink.store(plainRecords(1, `{"tags":["a",null],"text":1}`)...)
+	sink.storeAllBut(0, `column "tags"`, plainRecords(1, `{"tags":["`+unavailable+`"]}`)...)
+	sink.storeAllBut(0, `column "text"`, plainRecords(1, `{"text":"`+unavailable+`"}`)...)
 }
 
 func TestAPreviewInfersAndChangesNothing(t *testing.T) {

@@ -21,7 +21,7 @@ func (c *config) omitUnchanged(t *table, d *draft, canKeep bool) (refusal error)
 			return
 		}
 		switch column := row.Find(t.meta.Schema, c.rows.ColumnName(field)); {
-		case column == nil && c.rows.Overflow != "" && d.shape.isSchemaless(): // Its earlier value may be in the overflow.
+		case c.rows.Overflow != "" && d.shape.isSchemaless(): // Its earlier value may be in the overflow, which is replaced whole.
 			refusal = errUnavailable(strings.Clone(field))
 		case column == nil: // The table is about to get it, or it is ignored.
 		case canKeep && c.placeholder.Is(v) && sqlgen.MayBeUnchanged(column):

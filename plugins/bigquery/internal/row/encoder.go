@@ -183,6 +183,10 @@ func (e *Encoder) member(b *Buffer, r record, bound *binding, v connect.Value) e
 		return nil
 	case m != 0:
 		return collision(c.path)
+	case bound.plan == schemaless:
+		if err := c.checkField(bound.name, v); err != nil {
+			return err
+		}
 	}
 	if v.IsNull() {
 		if v = bound.plan.fallback; v.IsNull() {

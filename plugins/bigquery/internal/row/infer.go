@@ -10,10 +10,6 @@ import (
 	"github.com/lockstep/lockstep/connect/infer"
 )
 
-// inferredMark is in the description of a column whose type was inferred. Nobody chose that type, so the column
-// converts no value of another kind: "007" would become 7. The mark is in the table so that every task knows.
-const inferredMark = "Inferred from JSON."
-
 // maxInferredMembers is the most fields for which an object becomes a new RECORD. One with more is likely a map, whose keys never end.
 const maxInferredMembers = 500
 
@@ -29,23 +25,6 @@ func PinnableTypes() []bq.FieldType {
 var inferredTypes = map[infer.Kind]bq.FieldType{
 	infer.Bool: bq.BooleanFieldType, infer.Number: bq.BigNumericFieldType, infer.String: bq.StringFieldType, infer.Bytes: bq.BytesFieldType,
 	infer.Date: bq.DateFieldType, infer.Time: bq.TimeFieldType, infer.Timestamp: bq.TimestampFieldType, infer.Object: bq.RecordFieldType,
-}
-
-// isOfKind reports whether a single value is of the kind that an inferred column was made for.
-func (c *column) isOfKind(v connect.Value) bool {
-	kind := infer.KindOf(v)
-	return c.Type == bq.JSONFieldType || c.Type == inferredTypes[kind] || c.Type == bq.IntegerFieldType && kind == infer.Number
-}
-
-// takesForNull reports whether a field's value is an empty one of another kind than its inferred column. It decided nothing, so it must fit any.
-func (c *column) takesForNull(v connect.Value) bool {
-	if !c.inferred || !infer.IsEmpty(v) {
-		return false
-	}
-	if c.Repeated {
-		return v.Type() != connect.TypeArray
-	}
-	return !c.isOfKind(v)
 }
 
 // Observe adds a part's value to its [Part.Sample].
@@ -136,7 +115,7 @@ func hasJSON(c *bq.FieldSchema) bool {
 // inferColumn returns nil if nothing decides the type yet. JSON takes what no other type would hold without a loss.
 func (o typing) inferColumn(parent string, member *infer.Member, depth int) *bq.FieldSchema {
 	path, item := joinPath(parent, member.Name), &member.Sample
-	column := &bq.FieldSchema{Name: member.Name, Description: inferredMark}
+	column := &bq.FieldSchema{Name: member.Name, Description: describeInferred(member)}
 	if member.Kind == infer.Array {
 		column.Repeated, item = true, member.Elem
 	}
@@ -156,7 +135,7 @@ func (o typing) inferColumn(parent string, member *infer.Member, depth int) *bq.
 	case o.inferType(column, path, item, depth):
 		return column
 	}
-	return &bq.FieldSchema{Name: member.Name, Type: bq.JSONFieldType, Description: inferredMark}
+	return &bq.FieldSchema{Name: member.Name, Type: bq.JSONFieldType, Description: column.Description}
 }
 
 // inferType completes a column for its values, or for their elements, unless only JSON holds them.
@@ -186,7 +165,7 @@ func (o typing) inferMembers(column *bq.FieldSchema, path string, object *infer.
 		return false
 	}
 	for _, member := range object.Members {
-		if nameFault(member.Name) != "" {
+		if member.Shared || nameFault(member.Name) != "" {
 			return false
 		}
 		if added := o.inferColumn(path, member, depth+1); added != nil {

@@ -33,8 +33,9 @@ type column struct {
 	path string
 	// index is the position among its siblings.
 	index int
-	// inferred says that it has the [inferredMark].
+	// inferred says that it has the [inferredMark], and field is then the name that its values come under.
 	inferred bool
+	field    string
 	// tag and key introduce a value, in protobuf and in JSON.
 	tag uint64
 	key []byte
@@ -71,7 +72,7 @@ func (l *Layout) addMembers(parent *column, message *descriptorpb.DescriptorProt
 	parent.byName = make(map[string]*column)
 	for i, field := range parent.Schema {
 		c := &column{FieldSchema: field, kind: kinds[field.Type], path: joinPath(parent.path, field.Name), index: i}
-		c.inferred = strings.Contains(field.Description, inferredMark)
+		c.inferred, c.field = strings.Contains(field.Description, inferredMark), inferredField(field)
 		c.tag = protowire.EncodeTag(protowire.Number(i+1), c.wireType())
 		c.key = append(appendJSONScalar(nil, connect.StringValue(field.Name)), ':')
 		parent.members = append(parent.members, c)
