@@ -1,4 +1,4 @@
-// Package literal reads and writes scalars as the text of a header holds them.
+// Package literal reads and writes values as the text of a header holds them.
 package literal
 
 import (

@@ -2,12 +2,10 @@ package converter
 
 import (
 	"context"
-	"encoding/base64"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/lockstep/lockstep/connect"
-	"github.com/lockstep/lockstep/connect/javatext"
 	"github.com/lockstep/lockstep/connect/literal"
 )
 
@@ -41,69 +39,10 @@ func (c *headerConverter) Decode(_ context.Context, _ string, raw []byte) (*conn
 }
 
 func (*headerConverter) Encode(_ context.Context, _ string, schema *connect.Schema, value connect.Value) ([]byte, error) {
-	switch {
-	case value.IsNull():
+	if value.IsNull() {
 		return nil, nil
-	case value.Type() == connect.TypeString:
-		return []byte(value.Text()), nil
-	case value.Type() == connect.TypeBytes && (schema == nil || schema.Name != connect.LogicalDecimal):
-		return base64.StdEncoding.AppendEncode([]byte{}, value.Bytes()), nil
 	}
-	return appendHeader(nil, schema, value), nil
+	return literal.Append([]byte{}, schema, value), nil
 }
 
-var (
-	headerEscaper   = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
-	headerUnescaper = strings.NewReplacer(`\\`, `\`, `\"`, `"`)
-)
-
-// appendHeader appends a value as it is written inside a container.
-func appendHeader(dst []byte, schema *connect.Schema, value connect.Value) []byte {
-	if text, isTime := literal.AppendTime(dst, schema, value); isTime {
-		return text
-	}
-	if schema == nil {
-		schema = new(connect.Schema)
-	}
-	switch typ := value.Type(); {
-	case typ == connect.TypeString:
-		return append(append(append(dst, '"'), headerEscaper.Replace(value.Text())...), '"')
-	case typ == connect.TypeBytes && schema.Name != connect.LogicalDecimal:
-		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), value.Bytes()), '"')
-	case typ == connect.TypeArray:
-		dst = append(dst, '[')
-		for i, elem := range value.Elems() {
-			dst = appendHeader(separate(dst, i), schema.Elem, elem)
-		}
-		return append(dst, ']')
-	case typ == connect.TypeMap:
-		dst = append(dst, '{')
-		for i, e := range value.Entries() {
-			dst = append(appendHeader(separate(dst, i), schema.Key, e.Key), ':')
-			dst = appendHeader(dst, schema.Elem, e.Value)
-		}
-		return append(dst, '}')
-	case typ == connect.TypeStruct && len(schema.Fields) == len(value.Fields()):
-		return appendHeaderStruct(dst, schema.Fields, value.Fields())
-	}
-	return javatext.Append(dst, schema, value)
-}
-
-func appendHeaderStruct(dst []byte, fields []connect.Field, values []connect.Value) []byte {
-	dst = append(dst, '{')
-	for i, value := range values {
-		if value.IsNull() && !fields[i].Schema.Optional {
-			value = fields[i].Schema.Default
-		}
-		dst = append(appendHeader(separate(dst, i), nil, connect.StringValue(fields[i].Name)), ':')
-		dst = appendHeader(dst, fields[i].Schema, value)
-	}
-	return append(dst, '}')
-}
-
-func separate(dst []byte, i int) []byte {
-	if i == 0 {
-		return dst
-	}
-	return append(dst, ',')
-}
+var headerUnescaper = strings.NewReplacer(`\\`, `\`, `\"`, `"`)

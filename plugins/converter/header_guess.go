@@ -79,7 +79,7 @@ func (g *guesser) whole(text []byte) guess {
 
 // isWrittenAs allows for blanks between the items of a container.
 func (g *guesser) isWrittenAs(result guess, text []byte) bool {
-	g.written = appendHeader(g.written[:0], result.schema, result.value)
+	g.written = literal.Append(g.written[:0], result.schema, result.value)
 	if typ := result.value.Type(); typ == connect.TypeArray || typ == connect.TypeMap {
 		return bytes.Equal(withoutBlanks(g.written), withoutBlanks(text))
 	}

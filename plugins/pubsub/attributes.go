@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/lockstep/lockstep/connect"
+	"github.com/lockstep/lockstep/connect/literal"
 )
 
 // The service's limits on attributes. An ordering key has those of a value.
@@ -33,7 +34,7 @@ func (a attributes) set(name, value string) {
 }
 
 func (a attributes) setValue(name string, schema *connect.Schema, v connect.Value) error {
-	if v.Type() <= connect.TypeString || v.Type() == connect.TypeBytes {
+	if !isNested(v) {
 		a.set(name, keyText(schema, v))
 		return nil
 	}
@@ -42,15 +43,18 @@ func (a attributes) setValue(name string, schema *connect.Schema, v connect.Valu
 	return err
 }
 
+// setHeaders gives each the text that it had before the default converter guessed its type.
 func (a attributes) setHeaders(ctx context.Context, headers []connect.Header) error {
 	for i := range headers {
 		schema, v, err := headers[i].Value.Decode(ctx)
-		if err == nil {
-			err = a.setValue(headers[i].Key, schema, v)
-		}
 		if err != nil {
 			return err
 		}
+		var text []byte
+		if !v.IsNull() {
+			text = literal.Append(nil, schema, v)
+		}
+		a.set(headers[i].Key, string(text))
 	}
 	return nil
 }

@@ -166,15 +166,19 @@ func dataOf(schema *connect.Schema, v connect.Value) ([]byte, error) {
 
 // dataAsText leaves bytes as they are. What is nested becomes JSON, since Java's {a=1} cannot be read back.
 func dataAsText(schema *connect.Schema, v connect.Value) ([]byte, error) {
-	switch typ := v.Type(); {
+	switch {
 	case v.IsNull():
 		return nil, nil
 	case isRawBytes(schema, v):
 		return v.Bytes(), nil
-	case typ == connect.TypeArray, typ == connect.TypeMap, typ == connect.TypeStruct:
+	case isNested(v):
 		return connect.AppendJSON(nil, schema, v, connect.JSONFormat{Decimals: connect.DecimalExact})
 	}
 	return javatext.Append(nil, schema, v), nil
+}
+
+func isNested(v connect.Value) bool {
+	return v.Type() == connect.TypeArray || v.Type() == connect.TypeMap || v.Type() == connect.TypeStruct
 }
 
 func isRawBytes(schema *connect.Schema, v connect.Value) bool {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/connect"
+	"github.com/lockstep/lockstep/plugins/converter"
 )
 
 func text(s string) connect.Data { return connect.NewData(stringSchema, connect.StringValue(s)) }
@@ -85,6 +86,23 @@ func TestRecordsBecomeMessages(t *testing.T) {
 		output, err := preview{configureSink(t, "http://127.0.0.1:1", c.config)}.Output(t.Context(), &c.record)
 		if output.Body != c.want && (output.Body != "" || !strings.Contains(fmt.Sprint(err), c.want)) {
 			t.Errorf("got %s, %v\nwant %s", output.Body, err, c.want)
+		}
+	}
+}
+
+func TestAHeaderKeepsItsText(t *testing.T) {
+	var guesser connect.Converter
+	for _, plugin := range converter.Plugins() {
+		if p, ok := plugin.(connect.ConverterPlugin); ok && strings.HasSuffix(p.Class, ".SimpleHeaderConverter") {
+			guesser = p.New(connect.RoleHeader)
+		}
+	}
+	decoder, c := &connect.Decoder{Converter: guesser, Role: connect.RoleHeader}, composer{headers: true}
+	for _, want := range []string{"2024-02-29", "2024-02-29T03:04:05.006Z", "03:04:05.006Z", "[2024-02-29]", `{1:"a"}`, "1.10", "007", "true"} {
+		record := connect.Record{Headers: []connect.Header{{Key: "h", Value: decoder.Defer([]byte(want))}}}
+		record.Origin.TopicPartition = new(connect.TopicPartition)
+		if message, err := c.compose(t.Context(), &record); message.GetAttributes()["h"] != want {
+			t.Errorf("the header %s becomes %v: %v", want, message, err)
 		}
 	}
 }

@@ -9,7 +9,8 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/connect"
-	"github.com/lockstep/lockstep/connect/javatext"
+	"github.com/lockstep/lockstep/connect/literal"
+	"github.com/lockstep/lockstep/connect/logical"
 	"github.com/lockstep/lockstep/plugins/transform/internal/field"
 )
 
@@ -112,16 +113,12 @@ func (x *extractTopic) subject() string {
 func (x *extractTopic) readHeader(ctx context.Context, record *connect.Record) (string, error) {
 	for i := range slices.Backward(record.Headers) {
 		if header := &record.Headers[i]; header.Key == x.name {
-			// A converter may take a name such as 2024-01-01 for a date, which would be spelled anew.
-			raw, _ := header.Value.Undecoded()
 			schema, value, err := header.Value.Decode(ctx)
 			switch {
 			case err != nil:
 				return "", err
 			case value.Type() == connect.TypeBytes && schema != nil && schema.Name == "":
 				return string(value.Bytes()), nil
-			case raw != nil && schema != nil && schema.Name != "" && value.Type() != connect.TypeString:
-				return string(raw), nil
 			}
 			return x.textOf(schema, value)
 		}
@@ -156,12 +153,12 @@ func (x *extractTopic) readPart(ctx context.Context, record *connect.Record) (st
 
 // textOf returns a copy, since topics are kept for longer than a batch lives.
 func (x *extractTopic) textOf(schema *connect.Schema, value connect.Value) (string, error) {
-	switch value.Type() {
-	case connect.TypeNull:
+	switch typ := value.Type(); {
+	case value.IsNull():
 		return "", nil
-	case connect.TypeBytes, connect.TypeArray, connect.TypeMap, connect.TypeStruct:
-		return "", fmt.Errorf("%s is of type %v, and not a string, a number or a boolean", x.subject(), value.Type())
-	default:
-		return string(javatext.Append(nil, schema, value)), nil
+	case typ == connect.TypeArray, typ == connect.TypeMap, typ == connect.TypeStruct, typ == connect.TypeBytes && logical.Of(schema).Kind != logical.Decimal:
+		return "", fmt.Errorf("%s is of type %v, and not a string, a number or a boolean", x.subject(), typ)
 	}
+	// The default converter takes a header such as 2024-01-01 for a date, and this spells it as it was.
+	return string(literal.Append(nil, schema, value)), nil
 }

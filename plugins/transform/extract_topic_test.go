@@ -56,6 +56,10 @@ func TestExtractTopicKeepsAHeadersSpelling(t *testing.T) {
 	for _, topic := range []string{"eu", "007", "1.50", "2024-02-29"} {
 		record := withHeader(recordOf(t, "", "1"), "to", connect.StringValue("earlier"))
 		record.Headers = append(record.Headers, connect.Header{Key: "to", Value: decoder.Defer([]byte(topic))})
+		// An earlier transform may have read it.
+		if _, _, err := record.Headers[1].Value.Decode(t.Context()); err != nil {
+			t.Fatal(err)
+		}
 		if _, err := extract.Apply(t.Context(), record); record.Topic != topic {
 			t.Errorf("the header %s makes the topic %s: %v", topic, record.Topic, err)
 		}
