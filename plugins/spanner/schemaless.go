@@ -58,11 +58,15 @@ func (e *encoder) attachSamples(ctx context.Context, t *target, fields []field) 
 var paddedNumber = regexp.MustCompile(`^(\+|-?0\d)`)
 
 // checkInferred refuses text such as a postal code or a telephone number in a column that may have been made for numbers like it.
+// INT64 is inferred only for a key, where "007" would take the row of 7.
 func (c *config) checkInferred(t *table, to *tableColumn, f *field) error {
-	if to.typ == column.Numeric && f.schema == nil && (c.create || c.evolve) && f.value.Type() == connect.TypeString &&
-		c.pins.Of(to.name) == "" && paddedNumber.MatchString(f.value.Text()) {
-		return fmt.Errorf("column %s of table %s is NUMERIC, and would drop the text's leading zero or plus; "+
-			"use a STRING column, or name this one in schemaless.column.types", to.name, t.name)
+	if f.schema != nil || f.value.Type() != connect.TypeString || !c.create && !c.evolve {
+		return nil
+	}
+	mayBeInferred := to.typ == column.Numeric || to.typ == column.Int64 && slices.Contains(t.key, to)
+	if mayBeInferred && c.pins.Of(to.name) == "" && paddedNumber.MatchString(f.value.Text()) {
+		return fmt.Errorf("column %s of table %s is %s, and would drop the text's leading zero or plus; "+
+			"use a STRING column, or name this one in schemaless.column.types", to.name, t.name, to.typ)
 	}
 	return nil
 }

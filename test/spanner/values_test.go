@@ -51,6 +51,17 @@ func TestSchemalessColumnsLoseNothing(t *testing.T) {
 		`[3 10.5 NULL NULL NULL NULL x 2024-02-29T10:00:00Z] [4 99999999999999.9999 NULL NULL NULL NULL NULL NULL]]`)
 }
 
+// The table is as earlier releases made it for {"n":10,"x":0.5,"s":"a","list":[]}.
+func TestATableOfIntegersAndFloatsTakesWhatItDid(t *testing.T) {
+	db := newDatabase(t, "CREATE TABLE items (id INT64, n INT64, x FLOAT64, s STRING(MAX), list JSON) PRIMARY KEY (id)")
+	refused, err := db.open(t, growing).write(t, record("1", `{"n":11,"x":0.30000000000000004,"s":"b","list":[1]}`),
+		record("2", `{"N":"012","x":3,"s":4,"fresh":5}`), record("3", `{"n":10.5}`), record(`"01"`, `{"n":13}`))
+	must(t, err)
+	expectError(t, refused[2], "column n of table items is INT64")
+	expectError(t, refused[3], "column id of table items is INT64, and would drop the text's leading zero")
+	db.expect(t, "SELECT * FROM items ORDER BY id", `[[1 11 0.30000000000000004 b [1] NULL] [2 12 3 4 NULL 5]]`)
+}
+
 func TestAFloatColumnRoundsAllButKeys(t *testing.T) {
 	db := newDatabase(t, "CREATE TABLE items (id FLOAT64, price FLOAT64, tier STRING(9) DEFAULT ('basic'), doc JSON) PRIMARY KEY (id)")
 	refused, err := db.open(t, exactlyOnce).write(t,
