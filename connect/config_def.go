@@ -54,6 +54,15 @@ func (d *ConfigDef) Embed(prefix string, c Configurable) {
 	d.prefix, d.group = outerPrefix, outerGroup
 }
 
+// NoEffectIf is [ConfigKey.NoEffectIf] for each key that declare adds.
+func (d *ConfigDef) NoEffectIf(overruled func() bool, why string, declare func()) {
+	first := len(d.keys)
+	declare()
+	for _, key := range d.keys[first:] {
+		key.NoEffectIf(overruled, why)
+	}
+}
+
 // Func declares a key that parse turns into whatever the plugin needs. The
 // text has no surrounding white space.
 func (d *ConfigDef) Func(typ ConfigType, name, doc string, parse func(text string) error) *ConfigKey {

@@ -22,6 +22,12 @@ type RouteChecker interface {
 	CheckRoute(pattern string) error
 }
 
+// TopicChecker is a [SinkConnector] that the command "check" asks whether its topics have a place to go.
+type TopicChecker interface {
+	// CheckTopics takes them as they are named after transforms, and contacts nothing. Its error says which cannot be delivered.
+	CheckTopics(topics []string) error
+}
+
 // TopicComparer is a [SinkConnector] whose tasks stop if two topics go to one place. Behind a [ContentRouter], a
 // task sees that only of the topics that it reads. So it is then given the same partitions of every topic.
 type TopicComparer interface {

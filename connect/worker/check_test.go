@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -56,6 +58,13 @@ func (s *fussySink) Strategy(want connect.Guarantee) (connect.Strategy, error) {
 	}
 }
 
+func (*fussySink) CheckTopics(topics []string) error {
+	if i := slices.IndexFunc(topics, func(topic string) bool { return strings.Contains(topic, ".") }); i >= 0 {
+		return fmt.Errorf("%s has a dot", topics[i])
+	}
+	return nil
+}
+
 var fussyProps = props{"connector.class": "Fussy", "topics": "in"}
 
 func runCheck(t *testing.T, environ []string, args ...string) (string, error) {
@@ -98,6 +107,35 @@ func keysOf(findings []check.Finding) (keys []string) {
 		keys = append(keys, f.Key)
 	}
 	return keys
+}
+
+func TestCheckFindsATopicThatHasNoPlace(t *testing.T) {
+	t.Parallel()
+	routed := func(replacement string) props {
+		return props{"transforms": "t", "transforms.t.type": "RegexRouter", "transforms.t.regex": ".+", "transforms.t.replacement": replacement}
+	}
+	for _, c := range []struct {
+		config props
+		want   string
+	}{
+		{nil, "[{topics a.b has a dot}] []"},
+		{props{"key.file": "/absent"}, "[{topics a.b has a dot}] [key.file]"},
+		{props{"method": "${f:method}"}, "[] [method topics]"},
+		{routed("ab"), "[] []"},
+		{routed("x.$0"), "[{topics x.in has a dot}] []"},
+		{props{"transforms": "t", "transforms.t.type": "${f:class}"}, "[] [transforms.t.type]"},
+		{props{"transforms": "t", "transforms.t.type": "io.confluent.connect.transforms.ExtractTopic$Key"}, "[] []"},
+		{props{
+			"transforms": "t", "transforms.t.type": "Filter", "transforms.t.predicate": "p",
+			"predicates": "p", "predicates.p.type": "TopicNameMatches", "predicates.p.pattern": "a.b",
+		}, "[] []"},
+	} {
+		config := props{"connector.class": "Fussy", "topics": "in,a.b"}
+		maps.Copy(config, c.config)
+		if v := verdictOn(t, config); fmt.Sprint(v.Errors, keysOf(v.Unchecked)) != c.want {
+			t.Errorf("%v: got %v and %v, want %s", c.config, v.Errors, v.Unchecked, c.want)
+		}
+	}
 }
 
 func TestCheckTellsABrokenConnectorFromWhatThisMachineLacks(t *testing.T) {

@@ -85,5 +85,8 @@ func TestRouting(t *testing.T) {
 		if !strings.Contains(got, c.want) {
 			t.Errorf("%s: got %s, want %s", c.topics, got, c.want)
 		}
+		if err := (&connector{config}).CheckTopics(strings.Fields(c.topics)); (err == nil) != strings.HasPrefix(c.want, "p.") {
+			t.Errorf("%s: the check gives %v, and a task %s", c.topics, err, got)
+		}
 	}
 }

@@ -82,6 +82,18 @@ func withLatestView(appending connect.Strategy) connect.Strategy {
 	return appending
 }
 
+var _ connect.TopicChecker = (*connector)(nil)
+
+func (c *connector) CheckTopics(topics []string) error {
+	router := newRouter(&c.config)
+	for _, topic := range topics {
+		if _, err := router.route(topic); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 var _ connect.Overwriter = (*connector)(nil)
 
 func (c *connector) Overwrites(connect.Guarantee) bool { return c.upsert }

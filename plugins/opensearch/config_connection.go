@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -40,7 +41,7 @@ func (c *connectionConfig) Define(def *connect.ConfigDef) {
 	c.defineLogin(def)
 	c.defineRequests(def)
 	c.idleTimeout = 50 * time.Second // Load balancers commonly hang up after 60.
-	c.tls.Define(def)
+	c.defineTLS(def, func() { c.tls.Define(def) })
 	c.proxy.Define(def)
 	c.aws.Define(def)
 }
@@ -63,6 +64,13 @@ func (c *connectionConfig) defineRequests(def *connect.ConfigDef) {
 	def.Millis(&c.readTimeout, "read.timeout.ms",
 		"How long a request may take, or 0 for no limit. It doubles after each timeout.").Default("3000")
 	def.Bool(&c.compresses, "connection.compression", "Whether to compress requests with gzip.").Default("false")
+}
+
+// defineTLS tells a user who has set up TLS that nothing is encrypted.
+func (c *connectionConfig) defineTLS(def *connect.ConfigDef, declare func()) {
+	def.NoEffectIf(func() bool {
+		return len(c.urls) > 0 && !slices.ContainsFunc(c.urls, func(u *url.URL) bool { return !isPlainHTTP(u) })
+	}, "connection.url has no https URL, so nothing is encrypted.", declare)
 }
 
 func isPlainHTTP(u *url.URL) bool { return u.Scheme == "http" }

@@ -50,6 +50,17 @@ func (c *connector) CheckRoute(pattern string) error {
 	return nil
 }
 
+var _ connect.TopicChecker = (*connector)(nil)
+
+func (c *connector) CheckTopics(topics []string) error {
+	for _, topic := range topics {
+		if _, err := c.resources.name(topic); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 var _ connect.TopicComparer = (*connector)(nil)
 
 // ComparesTopics holds where documents have their records' ranks as versions.

@@ -61,6 +61,17 @@ func (c *connector) Strategy(want connect.Guarantee) (connect.Strategy, error) {
 	return truncating(fencedUpsertStrategy, c.ownsTables()), nil
 }
 
+var _ connect.TopicChecker = (*connector)(nil)
+
+func (c *connector) CheckTopics(topics []string) error {
+	for _, topic := range topics {
+		if _, err := c.tableFor(topic); err != nil {
+			return fmt.Errorf("find the table for topic %q: %w; see table.name.format", topic, err)
+		}
+	}
+	return nil
+}
+
 var _ connect.Overwriter = (*connector)(nil)
 
 func (c *connector) Overwrites(connect.Guarantee) bool { return c.mode != modeInsert }

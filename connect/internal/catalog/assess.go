@@ -21,6 +21,8 @@ type Assessment struct {
 	Files []string
 	// Strategy is as [Definition.Promise], or zero if the errors or the unchecked keys leave it open.
 	Strategy connect.Strategy
+	// Definition is whole only if there are no errors, and lacks what the unchecked keys would give it.
+	Definition *Definition
 }
 
 // HiddenValue is why a key is unchecked whose value a cluster has masked.
@@ -52,8 +54,8 @@ func (c *Catalog) Assess(props map[string]string, defaults Defaults) (*Assessmen
 		if err != nil {
 			return err
 		}
+		a.Definition, d.Expansion = d, *expansion
 		if a.find(KeyGuarantee).Err == nil {
-			d.Expansion = *expansion
 			a.Strategy = d.Promise()
 		}
 		return nil

@@ -99,7 +99,7 @@ func (w *Worker) Check(ctx context.Context, connectors []Connector) (*Result, er
 		verdict, err := blank, cmp.Or(c.Err, unknown)
 		if err == nil {
 			judging, cancel := context.WithTimeout(ctx, judgeTimeout)
-			verdict, err = guard.Call(judging, 0, func() (Verdict, error) { return w.judge(blank, c.Config) })
+			verdict, err = guard.Call(judging, 0, func() (Verdict, error) { return w.judge(judging, blank, c.Config) })
 			cancel()
 		}
 		if ctx.Err() != nil {
@@ -120,7 +120,7 @@ func (w *Worker) Check(ctx context.Context, connectors []Connector) (*Result, er
 	return result, nil
 }
 
-func (w *Worker) judge(v Verdict, config map[string]string) (Verdict, error) {
+func (w *Worker) judge(ctx context.Context, v Verdict, config map[string]string) (Verdict, error) {
 	if given, named := config[catalog.KeyName]; named && given != v.Name {
 		v.Errors = append(v.Errors, Finding{catalog.KeyName, fmt.Sprintf("The config has the name %q, which is not the connector's", given)})
 	}
@@ -142,6 +142,9 @@ func (w *Worker) judge(v Verdict, config map[string]string) (Verdict, error) {
 
 	v.Errors = slices.Concat(v.Errors, w.lacks(config), errorsOf(a))
 	w.addKeys(&v, a)
+	if len(v.Errors) == 0 {
+		judgeTopics(ctx, &v, a)
+	}
 	v.defaults, v.namesFiles = &defaults, len(a.Files) > 0
 	if v.Runs = len(v.Errors) == 0; !v.Runs || a.Strategy.Name == "" {
 		return v, nil
