@@ -126,7 +126,7 @@ func TestAnInferredColumnTakesOneField(t *testing.T) {
 		s.open(mode).store(plainRecords(0, `{"t":1,"名前":"name","o":{"m":1},"pinned":1}`)...)
 		sink := s.open(mode.with(overflowing))
 		sink.store(plainRecords(1, `{"T":2,"t":3,"住所":"address","o":{"M":4},"Pinned":5}`)...)
-		got := jsonText(t, s.readBack("SELECT t, __, o.m, pinned, rest FROM d.t WHERE pinned = 5"))
+		got := jsonText(t, s.readBack("SELECT t, __, o, pinned, rest FROM d.t WHERE pinned = 5"))
 		if want := `[{"pinned":"=5","rest":{"T":"=2","o":{"M":"=4"},"住所":"address"},"t":"=3"}]`; got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}

@@ -55,7 +55,7 @@ func (e *encoder) attachSamples(ctx context.Context, t *target, fields []field) 
 	}
 }
 
-var paddedNumber = regexp.MustCompile(`^(\+|-?0\d)`)
+var paddedNumber = regexp.MustCompile(`^(\+|-?0)\d+$`)
 
 // checkInferred refuses text such as a postal code or a telephone number in a column that may have been made for numbers like it.
 // INT64 is inferred only for a key, where "007" would take the row of 7.
