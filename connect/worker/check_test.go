@@ -122,7 +122,7 @@ func TestCheckFindsATopicThatHasNoPlace(t *testing.T) {
 		{props{"key.file": "/absent"}, "[{topics a.b has a dot}] [key.file]"},
 		{props{"method": "${f:method}"}, "[] [method topics]"},
 		{routed("ab"), "[] []"},
-		{routed("x.$0"), "[{topics x.in has a dot}] []"},
+		{routed("x.$0"), "[{topics x.a.b has a dot}] []"},
 		{props{"transforms": "t", "transforms.t.type": "${f:class}"}, "[] [transforms.t.type]"},
 		{props{"transforms": "t", "transforms.t.type": "io.confluent.connect.transforms.ExtractTopic$Key"}, "[] []"},
 		{props{

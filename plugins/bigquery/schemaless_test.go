@@ -127,7 +127,7 @@ func TestAnInferredColumnTakesOneField(t *testing.T) {
 		sink := s.open(mode.with(overflowing))
 		sink.store(plainRecords(1, `{"T":2,"t":3,"住所":"address","o":{"M":4},"Pinned":5}`)...)
 		got := jsonText(t, s.readBack("SELECT t, __, o, pinned, rest FROM d.t WHERE pinned = 5"))
-		if want := `[{"pinned":"=5","rest":{"T":"=2","o":{"M":"=4"},"住所":"address"},"t":"=3"}]`; got != want {
+		if want := `[{"pinned":5,"rest":{"T":"=2","o":{"M":"=4"},"住所":"address"},"t":"=3"}]`; got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	})
