@@ -689,7 +689,7 @@ paths:
               required: [to]
               properties:
                 to: {type: string}
-                allow_doubles: {type: boolean, description: 'Without it, the answer is 409 if the effect is "doubles".'}
+                allow_doubles: {type: boolean, description: 'Without it, the answer is 409 if rows may be doubled.'}
       responses:
         "202": {$ref: "#/components/responses/Errand"}
         "400": {$ref: "#/components/responses/Invalid"}
@@ -1299,7 +1299,7 @@ components:
     Errand:
       type: object
       additionalProperties: false
-      required: [serial, state, total, left, chosen, superseded, gone, ahead, selective]
+      required: [serial, state, total, left, chosen, superseded, doubtful, gone, ahead, selective]
       properties:
         serial: {type: integer, description: Counts the sink's errands.}
         kind: {type: string, enum: [skip, rewind, redeliver, repair]}
@@ -1311,6 +1311,7 @@ components:
         left: {type: integer, description: Those of them that are not committed yet.}
         chosen: {type: integer, description: The records that a redelivery or a repair writes.}
         superseded: {type: integer, description: "Those that it leaves out, since a later record has set their row."}
+        doubtful: {type: integer, description: "Those that it leaves out, since a later record may have set their row, or has set a part of it."}
         gone: {type: integer, description: Those that Kafka no longer has.}
         ahead: {type: integer, description: "Those that are not committed yet, and will be read in the usual way."}
         selective: {type: boolean, description: The committed offsets are behind records that are delivered and will not be again.}
@@ -1336,10 +1337,11 @@ components:
     RewindPlan:
       type: object
       additionalProperties: false
-      required: [effect, records, partitions]
+      required: [effect, records, doubled, partitions]
       properties:
         effect: {type: string, enum: [rewrites, fills, doubles], description: "Whether a record replaces its row, is written only if it has none, or adds another."}
         records: {type: integer, description: "The offsets to be read again. Compaction, transactions and filters leave fewer records."}
+        doubled: {type: integer, description: "Those that may add a second row: all if the effect is doubles, and else those that Java or another strategy may have stored."}
         partitions:
           type: array
           items:

@@ -72,10 +72,27 @@ func readConnectorFile(path string, fallback fileFormat) ([]rest.Creation, error
 	default:
 		err = errors.New("its name does not end in .json, .properties or .yaml, so give --format")
 	}
+	for i := 0; i < len(creations) && err == nil; i++ {
+		err = takeInitialState(&creations[i])
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return creations, nil
+}
+
+// takeInitialState moves that key out of a config. A cluster would pass over it there, and start the connector.
+func takeInitialState(c *rest.Creation) error {
+	const key = "initial_state"
+	state, given := c.Config[key]
+	if !given {
+		return nil
+	}
+	if c.Target != store.Started {
+		return errors.New(key + " is given both in the config and beside it")
+	}
+	delete(c.Config, key)
+	return c.SetInitialState(strings.TrimSpace(state))
 }
 
 func parseProperties(text []byte) (rest.Creation, error) {

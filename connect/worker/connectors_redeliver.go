@@ -55,6 +55,8 @@ type redeliveryResult struct {
 	// Given records went through the connector again, and Superseded ones did not.
 	Given      int64 `json:"given"`
 	Superseded int64 `json:"superseded"`
+	// Doubtful ones did not either, and may be undelivered.
+	Doubtful int64 `json:"doubtful"`
 	leftOut
 	// Remaining counts the records that have dead letters afterwards.
 	Remaining int `json:"remaining"`
@@ -67,13 +69,16 @@ func (r *redeliveryResult) Text() string {
 	switch {
 	case r.Held != "":
 		page.Line("Records chosen: %d. %s", r.Given, heldSentence(r.Name, &cluster.ErrandStatus{Held: r.Held}))
-	case r.Given+r.Superseded == 0:
+	case r.Given+r.Superseded+r.Doubtful == 0:
 		page.Line("Connector %s has no dead letters to deliver.", r.Name)
 	default:
 		page.Line("Records that connector %s was given again: %d.", r.Name, r.Given)
 	}
 	if r.Superseded > 0 {
 		page.Line("Not needed, since a later record has set their row: %d.", r.Superseded)
+	}
+	if r.Doubtful > 0 {
+		page.Line("Left out, since a later record may have set their row, or has set a part of it: %d. worker audit --repair looks at the rows.", r.Doubtful)
 	}
 	r.describe(&page)
 	return page.String()
@@ -83,8 +88,8 @@ func (r *redeliveryResult) err() error {
 	switch {
 	case r.Remaining > 0:
 		return fmt.Errorf("records that are bad still, or have gone bad meanwhile: %d. Their new dead letters say why", r.Remaining)
-	case r.Gone+r.Unknown > 0:
-		return fmt.Errorf("dead letters that cannot be delivered: %d", r.Gone+r.Unknown)
+	case r.Gone+r.Unknown+r.Doubtful > 0:
+		return fmt.Errorf("dead letters that cannot be delivered: %d", r.Gone+r.Unknown+r.Doubtful)
 	}
 	return nil
 }
@@ -157,6 +162,6 @@ func (o *operator) runRounds(ctx context.Context, result *redeliveryResult, allo
 func (o *operator) followRound(ctx context.Context, result *redeliveryResult, status cluster.ErrandStatus) error {
 	status, err := o.followErrand(ctx, result.Name, status)
 	result.Given, result.Superseded, result.Gone = result.Given+status.Chosen, result.Superseded+status.Superseded, result.Gone+status.Gone
-	result.Held = status.Held
+	result.Held, result.Doubtful = status.Held, result.Doubtful+status.Doubtful
 	return err
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lockstep/lockstep/connect/internal/catalog"
 	"github.com/lockstep/lockstep/connect/internal/cluster"
 	"github.com/lockstep/lockstep/connect/internal/remote"
 	"github.com/lockstep/lockstep/connect/internal/terminal"
@@ -36,12 +37,15 @@ func (p rewindPlan) Text() string {
 		page.Line("  and %d more partitions", more)
 	}
 	switch p.Effect {
-	case cluster.Rewrites:
+	case catalog.Rewrites:
 		page.Line("Their rows are written anew with today's config, and each ends as its latest record has it.")
-	case cluster.Fills:
+	case catalog.Fills:
 		page.Line("Those that the destination lacks are written. Rows that it has may stay as they are.")
 	default:
-		page.Line("The connector appends, so up to %d rows would be there twice.", p.Records)
+		page.Line("The connector appends, so up to %d rows would be there twice.", p.Doubled)
+	}
+	if p.Effect != catalog.Doubles && p.Doubled > 0 {
+		page.Line("But up to %d rows would be there twice: Java or another strategy may have stored them, in a form that the connector does not recognise.", p.Doubled)
 	}
 	return page.String()
 }
@@ -90,7 +94,7 @@ func (o *operator) rewind(ctx context.Context, name string, request rewindReques
 		if len(plan.Partitions) == 0 {
 			return o.print(rewindResult{name, cluster.ErrandStatus{State: cluster.ErrandNone}})
 		}
-		if plan.Effect == cluster.Doubles && !request.AllowDoubles {
+		if plan.Doubled > 0 && !request.AllowDoubles {
 			o.say(plan.Text())
 			return fmt.Errorf("%w. To double those rows, add --allow-doubles. To write only the missing ones, use worker audit --repair", errDeclined)
 		}

@@ -81,6 +81,20 @@ func TestApplyDoesNotUndoAChangeThatItHasNotShown(t *testing.T) {
 	contains(t, w.expect(200, "GET", "/connectors/c/config", "").body, "theirs")
 }
 
+func TestAnInitialStateAmongAConfigsKeysCounts(t *testing.T) {
+	w := startBroker(t).startWorker(nil, (&memorySink{}).plugin())
+	w.mustRun("apply", "--yes", folderOf(t, props{
+		"j.json":       jsonOf(with(sinkProps("in"), props{"name": "j", "initial_state": "STOPPED"})),
+		"p.properties": "name=p\nconnector.class=MemorySink\ntopics=in\ninitial_state=stopped ",
+		"y.yaml":       "name: y\nconfig: {connector.class: MemorySink, topics: in, initial_state: STOPPED}",
+	}))
+	for _, name := range []string{"j", "p", "y"} {
+		c, err := w.node.Connector(name)
+		must(t, err)
+		must(t, equal(c.Target, "STOPPED"))
+	}
+}
+
 func TestApplyChangesNothingUnlessAllFilesAreGood(t *testing.T) {
 	w := startBroker(t).startWorker(nil, (&memorySink{}).plugin())
 	good := jsonOf(with(sinkProps("in"), props{"name": "a"}))

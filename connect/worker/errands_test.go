@@ -255,3 +255,26 @@ func TestRewindGoesBackToATimeAndDoublesOnlyIfAllowed(t *testing.T) {
 	must(t, equal(w.awaitErrand(cluster.ErrandDone).Serial, 1))
 	must(t, equal(sink.stored(), []string{"old", "recent", "recent"}))
 }
+
+type fillingSink struct{ *pickySink }
+
+func (fillingSink) Strategy(connect.Guarantee) (connect.Strategy, error) {
+	return connect.Strategy{Name: "filling", Guarantee: connect.ExactlyOnce, Protocol: connect.Reconcile}, nil
+}
+
+func TestARewindAsksBeforeItDoublesWhatAnotherProgramStored(t *testing.T) {
+	b := startBroker(t)
+	b.topic("in", 1)
+	b.produce(values("in", 0, "a", "b")...)
+	var javas kadm.Offsets
+	javas.AddOffset("in", 0, 2, -1)
+	must(t, kadm.NewClient(b.client()).CommitAllOffsets(t.Context(), "connect-c", javas))
+	sink := fillingSink{newPickySink("reconciling")}
+	w := b.startWorker(nil, connect.SinkPlugin{Class: "test.MemorySinkConnector", New: func() connect.SinkConnector { return sink }})
+	w.create("c", sinkProps("in"))
+	w.awaitStates("c", "RUNNING", "RUNNING")
+
+	refused := w.connectors("rewind", "c", "--to", "earliest", "--yes")
+	contains(t, fmt.Sprint(refused.err, refused.said), "Those that the destination lacks", "up to 2 rows would be there twice", "--allow-doubles")
+	w.expect(409, "POST", "/lockstep/connectors/c/rewind", `{"to": "earliest"}`)
+}

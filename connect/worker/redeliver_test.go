@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/lockstep/lockstep/connect"
+	"github.com/lockstep/lockstep/connect/internal/cluster"
 )
 
 const asText = `{"value.converter": "StringConverter"}`
@@ -77,8 +78,71 @@ func TestASkippedRecordIsDeliveredAgainAndOneThatGotThroughIsNot(t *testing.T) {
 	b.awaitCommitted("c", "in", 0, 3)
 
 	contains(t, w.mustRun("redeliver", "c", "--yes").out, "was given again: 1", "may have been delivered after their letters: 1")
-	contains(t, w.mustRun("redeliver", "c", "--yes", "--allow-doubles").out, "has no dead letters to deliver")
 	must(t, equal(sink.stored(), []string{"a", "{mended", "{skipped"}))
+
+	// The one that was left out is not forgotten, and the other is not given again with it.
+	contains(t, w.mustRun("redeliver", "c", "--yes").out, "may have been delivered after their letters: 1")
+	contains(t, w.mustRun("redeliver", "c", "--yes", "--allow-doubles").out, "was given again: 1")
+	contains(t, w.mustRun("redeliver", "c", "--yes", "--allow-doubles").out, "has no dead letters to deliver")
+	must(t, equal(sink.stored(), []string{"a", "{mended", "{skipped", "{mended"}))
+}
+
+// The record gets a new letter, and the task fails before it commits. So the next task reads it again, and delivers it.
+func TestALetterOfATaskThatFailedHalfWayDoublesNothing(t *testing.T) {
+	b := startBroker(t)
+	b.topic("in", 1)
+	b.produce(values("in", 0, "a", "b")...)
+	sink := newPickySink("two-phase")
+	sink.opens.Store(1)
+	var failing, mended atomic.Bool
+	sink.before = func(_ context.Context, batch *connect.Batch) error {
+		switch {
+		case mended.Load():
+			return nil
+		case !failing.Load():
+			return connect.RecordErrors{{Index: 0, Err: errors.New("not yet")}, {Index: 1, Err: errors.New("not yet")}}
+		case batch.Records[0].Origin.Offset == 0:
+			return connect.RecordErrors{{Index: 0, Err: errors.New("not yet")}, {Index: 1, Err: connect.ErrHeldBack}}
+		}
+		return connect.Lasting(errors.New("the table is gone"))
+	}
+	w := b.startWorker(nil, sink.plugin())
+	w.create("c", with(sinkProps("in"), withDeadLetters))
+	b.awaitCommitted("c", "in", 0, 2)
+	failing.Store(true)
+	contains(t, fmt.Sprint(w.connectors("redeliver", "c", "--yes").err), "the table is gone")
+	b.consume("dead", 3)
+
+	mended.Store(true)
+	w.expect(204, "POST", "/connectors/c/tasks/0/restart", "")
+	w.awaitErrand(cluster.ErrandDone)
+	contains(t, w.mustRun("redeliver", "c", "--yes").out, "may have been delivered after their letters: 1")
+	must(t, equal(sink.stored(), []string{"a", "b"}))
+}
+
+func TestALetterIsNotDeliveredOverARecordThatTodaysConfigDrops(t *testing.T) {
+	dropping := `{"value.converter": "StringConverter", "transforms": "drop", "transforms.drop.type": "org.apache.kafka.connect.transforms.Filter",
+		"transforms.drop.predicate": "marked", "predicates": "marked", "predicates.marked.name": "marked",
+		"predicates.marked.type": "org.apache.kafka.connect.transforms.predicates.HasHeaderKey"}`
+	b := startBroker(t)
+	b.topic("in", 1)
+	b.produce(&kgo.Record{Topic: "in", Key: []byte("k"), Value: []byte("{old")}, &kgo.Record{Topic: "in", Key: []byte("other"), Value: []byte("{other")},
+		&kgo.Record{Topic: "in", Key: []byte("k"), Value: []byte(`"new"`), Headers: []kgo.RecordHeader{{Key: "marked"}}})
+	sink := &replacingSink{}
+	w := b.startWorker(nil, connect.SinkPlugin{Class: "test.MemorySinkConnector", New: func() connect.SinkConnector { return sink }})
+	w.create("c", with(with(sinkProps("in"), schemalessJSON), withDeadLetters))
+	b.awaitCommitted("c", "in", 0, 3)
+	w.expect(200, "PATCH", "/connectors/c/config", dropping)
+
+	got := w.connectors("redeliver", "c", "--yes")
+	contains(t, fmt.Sprint(got.out, got.err), "a later record may have set their row, or has set a part of it: 1", "cannot be delivered: 1")
+	must(t, equal(sink.stored(), []string{"new", "{other"}))
+}
+
+type replacingSink struct{ memorySink }
+
+func (*replacingSink) Strategy(connect.Guarantee) (connect.Strategy, error) {
+	return connect.Strategy{Name: "keyed", Guarantee: connect.ExactlyOnce, Keyed: true}, nil
 }
 
 func TestALetterFromBeforeARewindDoublesNothing(t *testing.T) {

@@ -145,7 +145,9 @@ func (a *auditor) Scan(ctx context.Context, name string, visit func(connect.Audi
 		}
 	}
 	if err == nil && a.stamps != nil {
-		err = a.scanStamps(ctx, name, index, visit)
+		if err = a.scanStamps(ctx, name, index, visit); err == nil {
+			err = a.scanUnstamped(ctx, name, index, visit)
+		}
 	} else if err == nil {
 		err = a.scanIDs(ctx, name, index, visit)
 	}
@@ -177,7 +179,6 @@ func (a *auditor) awaitVisible(ctx context.Context, index string) error {
 }
 
 func (a *auditor) scanStamps(ctx context.Context, name string, index *auditedIndex, visit func(connect.AuditRow) error) error {
-	a.note("Only documents with this connector's stamp were read. A record that was written without one counts as missing.")
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	for p := range index.partitions {
@@ -203,6 +204,24 @@ func (a *auditor) scanStamps(ctx context.Context, name string, index *auditedInd
 		}
 	}
 	return nil
+}
+
+// scanUnstamped visits other documents as rows of no record. Java or another strategy may have made them of records that seem to be missing.
+func (a *auditor) scanUnstamped(ctx context.Context, name string, index *auditedIndex, visit func(connect.AuditRow) error) error {
+	const limit = 10_000
+	var sources []string
+	for p := range index.partitions {
+		sources = append(sources, a.stamps.source(&p))
+	}
+	n, err := stampScan{client: a.task.client, index: name}.countOthers(ctx, sources, limit)
+	if n > 0 {
+		a.note("Documents of " + name + " without this connector's stamp were not read, and count as unmatched, up to " + strconv.Itoa(limit) +
+			". A record that was written without one counts as missing.")
+	}
+	for ; n > 0 && err == nil; n-- {
+		err = visit(connect.AuditRow{})
+	}
+	return err
 }
 
 func (a *auditor) scanIDs(ctx context.Context, name string, index *auditedIndex, visit func(connect.AuditRow) error) error {

@@ -83,7 +83,10 @@ type searchReply[Hit any] struct {
 	TimedOut bool         `json:"timed_out"`
 	Shards   *shardCounts `json:"_shards"`
 	Hits     struct {
-		Hits []Hit `json:"hits"`
+		Hits  []Hit `json:"hits"`
+		Total struct {
+			Value int `json:"value"`
+		} `json:"total"`
 	} `json:"hits"`
 }
 
@@ -118,6 +121,17 @@ func (s stampScan) search(ctx context.Context, spans []span, order string, size 
 		return nil, fmt.Errorf("search %s: %w", s.index, err)
 	}
 	return reply.Hits.Hits, nil
+}
+
+// countOthers counts the documents that have none of some sources, up to a limit.
+func (s stampScan) countOthers(ctx context.Context, sources []string, limit int) (int, error) {
+	type object = map[string]any
+	others := object{"bool": object{"must_not": object{"terms": object{fieldSource: sources}}}}
+	var reply searchReply[storedCopy]
+	if err := reply.fetch(ctx, s.client, "/"+s.index+"/_search?"+wholeReply, object{"size": 0, "track_total_hits": limit, "query": others}); err != nil {
+		return 0, fmt.Errorf("search %s: %w", s.index, err)
+	}
+	return reply.Hits.Total.Value, nil
 }
 
 // visit visits the copies in some spans, which it uses up.

@@ -72,6 +72,40 @@ func TestRepairRewindAndSkipOutlastKills(t *testing.T) {
 	testbed.Together(t, tests)
 }
 
+// Documents with generated IDs and no stamp are what Java's connector leaves too.
+func TestDocumentsWithoutStampsAreNotDoubledUnasked(t *testing.T) {
+	t.Parallel()
+	s := searchSite(t, false)
+	s.configure(props{"delivery.strategy": "auto", "key.ignore.id.strategy": "none", "delivery.guarantee": "at_least_once"})
+	s.order(t, 1, 1, firstLabel)
+	s.deliver(t)
+	s.configure(props{"delivery.strategy": "reconcile", "delivery.guarantee": "exactly_once"})
+	must(t, s.worker.Do(t.Context(), http.MethodPut, "/connectors/"+s.Name+"/config", s.Config, nil))
+
+	if got := run(t, s.command(t, "audit", s.Name, "--repair", "--yes")); got.status != 1 || !strings.Contains(got.stdout, "1 more only with --allow-doubles") {
+		t.Errorf("the repair gave %+v", got)
+	}
+	if got := run(t, s.command(t, "connectors", "rewind", s.Name, "--to", "earliest", "--yes")); got.status != 1 || !strings.Contains(got.stderr, "up to 1 rows would be there twice") {
+		t.Errorf("the rewind gave %+v", got)
+	}
+	s.expectRows(t)
+}
+
+func TestARepairWritesNoOlderValueOverARecordThatTodaysConfigRefuses(t *testing.T) {
+	t.Parallel()
+	s := searchSite(t, true)
+	s.order(t, 1, 1, firstLabel)
+	s.order(t, 1, 1000, firstLabel)
+	s.deliver(t)
+	s.configure(props{"transforms": "id,narrow", "transforms.narrow.type": "org.apache.kafka.connect.transforms.Cast$Value", "transforms.narrow.spec": "n:int8"})
+	must(t, s.worker.Do(t.Context(), http.MethodPut, "/connectors/"+s.Name+"/config", s.Config, nil))
+
+	if got := run(t, s.command(t, "audit", s.Name, "--repair", "--yes")); got.status != 1 || !strings.Contains(got.stdout, "no safe way to mend 1 finding") {
+		t.Errorf("the repair gave %+v", got)
+	}
+	s.expectRows(t)
+}
+
 func (s *site) repairs(t *testing.T) {
 	s.stop(t)
 	for _, lost := range [][2]int{{7, 7}, {1, 101}, {2, 102}} {

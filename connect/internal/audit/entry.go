@@ -47,8 +47,9 @@ type position struct {
 	// partition is an index of [ledger.partitions], or unknown.
 	partition int
 	offset    int64
-	// step is known only of a record.
-	step step
+	// step and kafkaKey are known only of a record.
+	step     step
+	kafkaKey digest
 }
 
 const unknown = -1
@@ -148,6 +149,7 @@ func (c *codec) append(b []byte, e *entry) []byte {
 	b = appendBool(append(b, byte(e.effect), byte(e.doubt)), e.opaque)
 	b = appendText(binary.AppendUvarint(b, uint64(e.attempt)), e.recordKey)
 	b = binary.BigEndian.AppendUint64(appendText(b, e.handle), uint64(e.identity))
+	b = binary.BigEndian.AppendUint64(b, uint64(e.kafkaKey))
 	for name, value := range e.fields {
 		number := c.number(name)
 		if b = binary.AppendUvarint(b, uint64(number)); number == 0 {
@@ -180,6 +182,7 @@ func (c *codec) read(r reader) *entry {
 	}
 	e.effect, e.doubt, e.opaque = connect.Effect(r.next(1)[0]), reason(r.next(1)[0]), r.bool()
 	e.attempt, e.recordKey, e.handle, e.identity = r.count(), r.text(), r.text(), r.digest()
+	e.kafkaKey = r.digest()
 	for len(r) > 0 {
 		var name string
 		if number := r.count(); number > 0 {

@@ -14,6 +14,8 @@ type keyed struct {
 	// latest is the last record of any kind, and deletion the last certain delete.
 	latest, deletion *entry
 	merges           bool
+	// recognised says that the row is as one of them would leave it.
+	recognised bool
 	// tenants holds the last record of each identity that should have a row.
 	tenants map[digest]*entry
 
@@ -70,6 +72,7 @@ func (g *group) addChange(e *entry) {
 		k.lane.letters.add(e)
 	}
 	k.latest = e
+	k.recognised = k.recognised || e.effect != connect.EffectDelete && !e.opaque && g.rowFollows(e) && !g.variants[0].opaque
 	k.noteTenant(e)
 	switch last := k.lane.last; {
 	case e.effect == connect.EffectInsert && g.preempts(last, e):
@@ -83,7 +86,16 @@ func (g *group) addChange(e *entry) {
 		} else if last != nil && last.doubt == certain {
 			k.lane.fault = g.laneOutcome()
 		}
-		clear(k.lane.wrong)
+		if e.isOpenLetter() && e.effect != connect.EffectInsert {
+			// What later records leave as it is has to come from this one, or it is not delivered.
+			k.lane.basis.add(e)
+			g.compare(e)
+		} else {
+			clear(k.lane.wrong)
+		}
+		if !e.isOpenLetter() {
+			k.lane.letters.records = nil // It may have set the row, and is not delivered again after them.
+		}
 	default:
 		if !e.truncates {
 			k.due++
@@ -126,6 +138,12 @@ func (g *group) apply(e *entry) {
 	if e.effect == connect.EffectDelete {
 		k.deletion = e
 	}
+	g.compare(e)
+}
+
+// compare notes how the row stands with a record that follows those of its lane.
+func (g *group) compare(e *entry) {
+	k := &g.keyed
 	k.merges = k.merges || e.effect == connect.EffectMerge
 	if g.rows == 0 {
 		return

@@ -29,6 +29,9 @@ type ledger struct {
 	// unkeyed holds the entries that only their content can match, and byContent says that there are any.
 	unkeyed   sorter
 	byContent bool
+	// unplaced holds a keyed sink's records that have no row today, and exposed the picks that they may bear on, by their key in Kafka.
+	unplaced sorter
+	exposed  map[digest][]exposedPick
 }
 
 type partition struct {
@@ -62,6 +65,7 @@ func newLedger(report *Report, ignored []string, sortBytes int) *ledger {
 	return &ledger{
 		report: report, ignored: ignored, placeIndex: make(map[string]int),
 		entries: sorter{limit: sortBytes}, holes: sorter{limit: sortBytes / 4}, unkeyed: sorter{limit: sortBytes / 2},
+		unplaced: sorter{limit: sortBytes / 4}, exposed: make(map[digest][]exposedPick),
 	}
 }
 
@@ -69,6 +73,7 @@ func (l *ledger) close() {
 	l.entries.close()
 	l.holes.close()
 	l.unkeyed.close()
+	l.unplaced.close()
 }
 
 // maxKeyBytes is how much of a key an example shows.
@@ -167,6 +172,9 @@ func (l *ledger) judge(ctx context.Context, progress func(done int64)) error {
 	})
 	if err == nil && g != nil {
 		err = g.conclude()
+	}
+	if err == nil {
+		err = l.withdrawExposed()
 	}
 	if err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/lockstep/lockstep/connect"
+	"github.com/lockstep/lockstep/connect/internal/kafka"
 )
 
 // play runs a script about one key, and returns the counts that are not zero.
@@ -18,6 +19,7 @@ import (
 // item, vN the version, +N the offset that a row claims, and "opaque" that the fields
 // are not known. ^N is the step, and $NAME the identity. A value that starts with ~ is a placeholder.
 // "retention", "remade" and "compaction" say what the partitions have been through.
+// Today's config has no row for a record that is "dropped", "refused", "unreadable" or a refused "tombstone".
 func play(t *testing.T, script string) string {
 	t.Helper()
 	report := judge(t, script)
@@ -40,6 +42,7 @@ func judge(t *testing.T, script string) *Report {
 		"append": connect.EffectAppend, "replace": connect.EffectReplace, "merge": connect.EffectMerge,
 		"insert": connect.EffectInsert, "delete": connect.EffectDelete, "truncate": connect.EffectTruncate,
 	}
+	unplaced := map[string]reason{"dropped": filtered, "refused": deadLettered, "unreadable": unreadable}
 	report := newReport(1, strings.Clone)
 	l := newLedger(report, []string{"ignored"}, 200)
 	defer l.close()
@@ -82,6 +85,10 @@ func judge(t *testing.T, script string) *Report {
 		case err != nil:
 		case verb == "row":
 			err = l.addRow(0, claimed, &x.AuditRow)
+		case verb == "tombstone":
+			err = l.addUnplaced(at, &kafka.Record{Key: []byte("k")}, true, deadLettered)
+		case unplaced[verb] != certain:
+			err = l.addUnplaced(at, &kafka.Record{Key: []byte("k"), Value: []byte("v")}, verb != "dropped", unplaced[verb])
 		case verb == "hole":
 			err = l.addHole(at, at.offset+1)
 		case verb == "retention":
@@ -124,6 +131,10 @@ func TestJudgements(t *testing.T) {
 		{"replace! a=1; replace a=2; row a=2", "judged 2"},
 		{"replace a=1; delete!; row a=1", "dead_lettered 1, overtaken 1"},
 		{"merge a=1; merge! b=2; row a=1 b=2", "judged 2"},
+		{"merge! a=1; merge b=2; row b=2", "judged 2, stale 1"},
+		{"merge! a=1 b=1; merge b=2; row a=1 b=2", "judged 2"},
+		{"merge a=1; delete!; merge b=2; row a=1 b=2", "judged 3, stale 1"},
+		{"replace a=1 b=1; replace! a=2 b=2; replace a=~x b=3; row a=1 b=3", "judged 3, stale 1"},
 		{"append! a=1", "dead_lettered 1"},
 		{"append! a=1; row a=1", "judged 1"},
 		{"append! a=1 alike; append a=1 alike; row a=1 alike", "judged 1, dead_lettered 1"},

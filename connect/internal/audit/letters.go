@@ -74,6 +74,6 @@ func (g *group) mendLetters() {
 	k := &g.keyed
 	// Any other record that follows them may have set the row.
 	if l := k.lane.letters; k.lanes == 1 && l.count > 0 && k.lane.last.isOpenLetter() && l.count == int64(len(l.records)) && (g.rows == 0 || l.first.effect != connect.EffectInsert) {
-		g.mend(l.count, l.records, nil)
+		g.mendRow(l.count, l.records)
 	}
 }

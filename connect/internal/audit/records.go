@@ -48,7 +48,10 @@ func (a *audit) enter(ctx context.Context, at position, raw *kafka.Record) error
 		}
 		a.report.skip(doubt, 1, example)
 	}
-	if x.Effect == connect.EffectNone {
+	at.step, at.kafkaKey = p.stepOf(raw), kafkaKeyOf(p.Topic, raw)
+	if x.Effect == connect.EffectNone && a.definition.Strategy.Keyed {
+		return a.addUnplaced(at, raw, x.Refusal != nil, doubt)
+	} else if x.Effect == connect.EffectNone {
 		return nil
 	}
 	if x.Identity == "" && x.Effect != connect.EffectAppend && !a.rawKeys {
@@ -56,7 +59,6 @@ func (a *audit) enter(ctx context.Context, at position, raw *kafka.Record) error
 			x.Identity = string(spellKey(schema, value))
 		}
 	}
-	at.step = p.stepOf(raw)
 	return a.addRecord(at, key, &x, doubt)
 }
 

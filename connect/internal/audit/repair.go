@@ -21,7 +21,7 @@ type Repair struct {
 	Remove int `json:"remove"`
 	// Unsure counts further records. Rows that match no record may be theirs in another form, which they would then double.
 	Unsure int `json:"unsure"`
-	// Later counts the findings that are too many for one repair, and Impossible those that the destination gives no way to mend.
+	// Later counts the findings that are too many for one repair, and Impossible those that there is no safe way to mend.
 	Later      int64 `json:"later"`
 	Impossible int64 `json:"impossible"`
 
@@ -98,7 +98,8 @@ func (l *ledger) mend(findings int64, records []*entry, handles []string) {
 		r.handles = append(r.handles, handles...)
 		for _, e := range records {
 			pick := repairPick{partition: l.partitions[e.partition].TopicPartition, offset: e.offset}
-			if e.effect == connect.EffectAppend {
+			// A record whose rows are removed must be written, whatever else the place holds.
+			if e.effect == connect.EffectAppend && len(handles) == 0 {
 				pick.appendsTo = l.places[e.place]
 			}
 			r.picks = append(r.picks, pick)
@@ -164,7 +165,7 @@ func (g *group) mendKey(o outcome) {
 	if g.keyed.lanes > 1 || o.verdict == outdated && o.record.effect == connect.EffectInsert {
 		o.basis = nil
 	}
-	g.mend(max(g.rows, 1), o.basis, nil)
+	g.mendRow(max(g.rows, 1), o.basis)
 }
 
 // handled is a row that can be removed.

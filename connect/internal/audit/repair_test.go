@@ -15,8 +15,21 @@ func TestRepairs(t *testing.T) {
 		"replace! a=1":                       "[0] []",
 		"replace! a=1; replace? a=2":         "[] []",
 		"replace! a=1; replace a=2; row a=2": "[] []",
+		// A later record that has no row today may have had one, unless an earlier record accounts for the row.
+		"replace a=1; refused; row a=2":              "[] [], 1 impossible",
+		"replace a=1; dropped; row a=2":              "[] [], 1 impossible",
+		"replace! a=1; unreadable; row a=2":          "[] [], 1 impossible",
+		"delete; refused; row a=2":                   "[] [], 1 impossible",
+		"replace a=1; tombstone":                     "[] [], 1 impossible",
+		"replace a=1; unreadable":                    "[] [], 1 impossible",
+		"merge a=1; refused; merge b=1; row a=2 b=1": "[] [], 1 impossible",
+		"replace a=1; refused":                       "[0] []",
+		"refused; replace a=1; row a=2":              "[1] []",
+		"replace a=0; replace a=1; refused; row a=0": "[1] []",
+		"replace! a=1; replace? a=2; replace! a=3":   "[] []",
 		// A row that several records make needs the last to set each field.
 		"merge a=1; merge a=2; merge b=1; merge c=1; merge c=2":                "[1 2 4] []",
+		"merge! a=1; merge b=2; row b=2":                                       "[0 1] []",
 		"merge a=1; delete; merge b=1; row a=1 b=1":                            "[1 2] []",
 		"replace a=1 b=1; replace a=2 b=2; replace a=~x b=3; replace a=~x b=4": "[1 3] []",
 		"replace a=1; truncate; row a=1":                                       "[] [], 1 impossible",
@@ -33,6 +46,7 @@ func TestRepairs(t *testing.T) {
 		"append a=1; row a=2 +0 &p; row a=3 +0 &q":                "[0] [p q]",
 		"append a=1; row a=1 +0 &p; row a=1 +0":                   "[] [], 1 impossible",
 		"append a=1 alike; append a=1 alike; row a=1 alike":       "[1] []",
+		"append a=1; row a=2 +0 &p; row a=1 alike":                "[0] [p]",
 		"append a=1 alike; row a=2 alike":                         "[] [], 1 unsure",
 	} {
 		repair := judge(t, script).Repair

@@ -80,7 +80,7 @@ func (r *Repair) describe(page *terminal.Page) {
 		page.Line("  It leaves %s to the next repair.", quantity(r.Later, "finding"))
 	}
 	if r.Impossible > 0 {
-		page.Line("  The destination gives it no way to mend %s.", quantity(r.Impossible, "finding"))
+		page.Line("  It has no safe way to mend %s.", quantity(r.Impossible, "finding"))
 	}
 }
 

@@ -233,7 +233,7 @@ func (n *Node) planErrand(ctx context.Context, e *history.Errand) error {
 	}
 	// Most of the reading is done while the connector still runs.
 	return n.withScene(ctx, e.Connector, func(s *errandScene) (err error) {
-		if sifting, err = sieve.Open(ctx, s.definition, s.client, s.Book, e.Moves, n.connectorLog(s.definition)); err != nil {
+		if sifting, err = sieve.Open(ctx, s.definition, s.client, s.Book, e, n.connectorLog(s.definition)); err != nil {
 			return err
 		}
 		defer sifting.Close(ctx)
@@ -355,7 +355,7 @@ func bequeath(e *history.Errand) {
 		maps.Copy(notes, e.Notes)
 		notes[e.Kind], e.Notes, e.Note = e.Note, notes, nil
 		if e.Kind == history.Redeliver {
-			e.Skipped = nil // It has judged them all, also those that it leaves out.
+			e.Skipped = nil // It has judged them all, and its note has those of which it is unsure.
 		}
 	}
 	for i := range e.Moves {

@@ -13,6 +13,9 @@ import (
 	"github.com/lockstep/lockstep/connect/internal/sink"
 )
 
+// maxNoteBytes keeps an errand, which has its own note and the last one, within one record.
+const maxNoteBytes = 256 << 10
+
 // Redelivery is what a sink's dead letters ask for, as the REST API has it.
 type Redelivery struct {
 	// Topic is "" if the sink has no queue. Records that a user has skipped are delivered all the same.
@@ -40,7 +43,12 @@ func (n *Node) Redeliver(ctx context.Context, name string, allowDoubles bool) (R
 		return plan, err
 	}
 	note, _ := json.Marshal(choice.Progress)
-	plan.Errand, err = n.Resend(ctx, name, Resend{Kind: history.Redeliver, After: plan.Errand.Serial, Records: choice.Offsets, Note: note})
+	if len(note) > maxNoteBytes {
+		return plan, refuse(Invalid, "Connector %s may have delivered %d records since their letters, which is too many to keep apart from the others. "+
+			"worker audit --repair writes all that are missing", name, plan.Unsure)
+	}
+	request := Resend{Kind: history.Redeliver, After: plan.Errand.Serial, Records: choice.Offsets, Repeats: choice.Repeats, Note: note}
+	plan.Errand, err = n.Resend(ctx, name, request)
 	return plan, err
 }
 
@@ -51,8 +59,7 @@ func (n *Node) chooseLetters(ctx context.Context, name string, allowDoubles bool
 			return nil
 		}
 		given := letters.Sink{
-			Name: name, Committed: s.Positions, Book: s.Book, Skipped: s.status.Skipped,
-			Wary: effectOn(d) == Doubles && !allowDoubles, Limit: history.MaxPicks - maxSkipped,
+			Name: name, Committed: s.Positions, Book: s.Book, Skipped: s.status.Skipped, Limit: history.MaxPicks - maxSkipped,
 		}
 		if note := s.status.Notes[history.Redeliver]; note != nil && json.Unmarshal(note, &given.Progress) != nil {
 			return refuse(Failed, "The history's note of how far the dead letters of %s are delivered cannot be read", name)
@@ -63,6 +70,9 @@ func (n *Node) chooseLetters(ctx context.Context, name string, allowDoubles bool
 		if given.Held, err = s.client.Held(ctx, d.Subscription, kafka.ReadUncommitted); err != nil {
 			return err
 		}
+		given.Wary = !allowDoubles && slices.ContainsFunc(given.Held, func(r connect.OffsetRange) bool {
+			return s.doublesBefore(r.TopicPartition) > r.Start
+		})
 		chooser := letters.NewChooser(given)
 		err = n.withQueue(ctx, s.sinkGroup, func(client *kafka.Client, r connect.OffsetRange) error {
 			return client.Scan(ctx, d.Consumer.Fetch, chooser.Unread(r), func(letter *kafka.Record) error {

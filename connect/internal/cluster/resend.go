@@ -20,6 +20,8 @@ type Resend struct {
 	Records map[connect.TopicPartition][]int64
 	// Judged ends the records of each partition that are known not to supersede one of those.
 	Judged map[connect.TopicPartition]int64
+	// Repeats says that some of the records may have been delivered since they were passed over.
+	Repeats bool
 	// Note comes back in [ErrandStatus.Notes] if, and only if, the records are delivered.
 	Note json.RawMessage
 }
@@ -30,7 +32,7 @@ func (n *Node) Resend(ctx context.Context, name string, request Resend) (ErrandS
 }
 
 func (s *errandScene) resend(request Resend) (*history.Errand, error) {
-	e := &history.Errand{Kind: request.Kind, Note: request.Note}
+	e := &history.Errand{Kind: request.Kind, Repeats: request.Repeats, Note: request.Note}
 	var picks int
 	add := func(p connect.TopicPartition) {
 		m := history.Move{

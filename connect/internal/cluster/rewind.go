@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"math"
 	"time"
 
 	"github.com/lockstep/lockstep/connect"
@@ -11,27 +12,18 @@ import (
 	"github.com/lockstep/lockstep/connect/internal/terminal"
 )
 
-// RewindEffect is what becomes of a record that a sink is given a second time.
-type RewindEffect string
-
-// The effects.
-const (
-	// Rewrites replaces the record's row.
-	Rewrites RewindEffect = "rewrites"
-	// Fills writes only the records that the destination lacks.
-	Fills RewindEffect = "fills"
-	// Doubles adds another row.
-	Doubles RewindEffect = "doubles"
-)
-
 // RewindPlan is what a rewind would do, as the REST API has it.
 type RewindPlan struct {
-	Effect RewindEffect `json:"effect"`
+	Effect catalog.Effect `json:"effect"`
 	// Records counts the offsets to be read again. Compaction, transactions and filters leave fewer records than that.
-	Records    int64              `json:"records"`
+	Records int64 `json:"records"`
+	// Doubled counts those of them that may add a second row, whatever the effect is.
+	Doubled    int64              `json:"doubled"`
 	Partitions []RewoundPartition `json:"partitions"`
 
 	moves []history.Move
+	// mayDouble is also set for records that the connector has yet to commit.
+	mayDouble bool
 }
 
 // RewoundPartition is one that a rewind moves back.
@@ -42,15 +34,22 @@ type RewoundPartition struct {
 	To        int64  `json:"to"`
 }
 
-func effectOn(d *catalog.Definition) RewindEffect {
-	plugin, says := d.Connector.(connect.Overwriter)
-	switch exact := d.Strategy.Guarantee == connect.ExactlyOnce; {
-	case says && plugin.Overwrites(d.Guarantee):
-		return Rewrites
-	case exact && (d.Strategy.Protocol == connect.Reconcile || d.Strategy.Protocol == connect.Repeatable):
-		return Fills
+// doublesBefore ends the records of a partition that may be doubled if they are delivered again.
+func (s *errandScene) doublesBefore(p *connect.TopicPartition) int64 {
+	d, committed := s.definition, s.Positions[kafka.NameOf(p)].Offset
+	mark, marked := s.Book.Mark(p)
+	mark.Delivered = max(mark.Delivered, committed)
+	mark.SetManner(d.Manner())
+	switch {
+	case d.Effect() == catalog.Doubles:
+		return math.MaxInt64
+	case d.Effect() == catalog.Rewrites:
+		return mark.Unlike
+	case !marked, mark.Foreign, committed > mark.Offset && !mark.Open:
+		mark.Inherited = max(mark.Inherited, committed) // No task has run since another program's commits.
 	}
-	return Doubles
+	// The sink looks for rows as it stores them itself.
+	return max(mark.Unlike, mark.Inherited)
 }
 
 // PlanRewind takes "earliest", a time or an age. It moves no partition forward.
@@ -64,7 +63,7 @@ func (n *Node) PlanRewind(ctx context.Context, name, to string) (plan RewindPlan
 
 func (s *errandScene) planRewind(ctx context.Context, to string) (RewindPlan, error) {
 	d := s.definition
-	plan := RewindPlan{Effect: effectOn(d), Partitions: []RewoundPartition{}}
+	plan := RewindPlan{Effect: d.Effect(), Partitions: []RewoundPartition{}}
 	now := time.Now()
 	moment, err := terminal.ParseTime(to, now)
 	switch {
@@ -90,7 +89,9 @@ func (s *errandScene) planRewind(ctx context.Context, to string) (RewindPlan, er
 		}
 		// One that is at its goal may be past it by the time that the connector has stopped.
 		plan.moves = append(plan.moves, history.Move{Topic: r.Topic, TopicID: history.TopicID(r.TopicID), Partition: r.Partition, To: goal})
-		if goal < position.Offset {
+		doubling := s.doublesBefore(r.TopicPartition)
+		if plan.mayDouble = plan.mayDouble || goal < doubling; goal < position.Offset {
+			plan.Doubled += max(min(position.Offset, r.End, doubling)-goal, 0)
 			plan.Records += min(position.Offset, r.End) - goal
 			plan.Partitions = append(plan.Partitions, RewoundPartition{d.Secrets.Conceal(r.Topic), r.Partition, position.Offset, goal})
 		}
@@ -105,8 +106,8 @@ func (n *Node) Rewind(ctx context.Context, name, to string, allowDoubles bool) (
 			return nil, nil
 		}
 		plan, err := s.planRewind(ctx, to)
-		if err == nil && plan.Effect == Doubles && !allowDoubles && len(plan.moves) > 0 {
-			err = refuse(Conflict, "Connector %s appends, so this rewind would double up to %d rows. To do that, set allow_doubles", name, plan.Records)
+		if err == nil && plan.mayDouble && !allowDoubles {
+			err = refuse(Conflict, "This rewind of connector %s would double up to %d rows. To do that, set allow_doubles", name, plan.Doubled)
 		}
 		return &history.Errand{Kind: history.Rewind, Asked: to, Moves: plan.moves}, err
 	})

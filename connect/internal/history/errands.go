@@ -29,6 +29,8 @@ type Errand struct {
 	// Target is the state that the connector goes back to. It is empty until the errand stops it.
 	Target store.Target `json:"target,omitempty"`
 	Moves  []Move       `json:"moves,omitempty"`
+	// Repeats says that some of the picks may have been delivered since they were passed over.
+	Repeats bool `json:"repeats,omitempty"`
 	Omissions
 	// Error is why it was given up. No offset has then moved.
 	Error string `json:"error,omitempty"`
@@ -49,6 +51,8 @@ type Legacy struct {
 type Omissions struct {
 	// Superseded ones are followed by a record that has set their row.
 	Superseded int64 `json:"superseded"`
+	// Doubtful ones are followed by a record that may have set their row, or has set a part of it.
+	Doubtful int64 `json:"doubtful"`
 	// Gone ones are no longer in Kafka.
 	Gone int64 `json:"gone"`
 	// Ahead ones are not committed yet, and will be read in the usual way.

@@ -34,6 +34,12 @@ type Mark struct {
 	Sent      int64 `json:"sent,omitempty"`
 	// Inherited ends the records that a worker without a history may have had.
 	Inherited int64 `json:"inherited,omitempty"`
+	// Manner is how the last session's config stored records, and Unlike ends those that were sent in another.
+	Manner string `json:"manner,omitempty"`
+	Unlike int64  `json:"unlike,omitempty"`
+	// FirstPass is the number of that, and Setbacks end those that are over.
+	FirstPass int32     `json:"first_pass,omitempty"`
+	Setbacks  []Setback `json:"setbacks,omitempty"`
 	// Places are the latest where a reconciling sink has written records that were in doubt.
 	Places []string `json:"places,omitempty"`
 	// Unswept is the first offset that was in doubt when a user erased the checkpoint.
@@ -75,6 +81,15 @@ func (m *Mark) IsAhead(offset int64) bool {
 // Truncate forgets the records from an offset on.
 func (m *Mark) Truncate(end int64) {
 	m.Delivered, m.Sent, m.Inherited = min(m.Delivered, end), min(m.Sent, end), min(m.Inherited, end)
+	m.Unlike = min(m.Unlike, end)
+}
+
+// SetManner notes how records are stored from now on.
+func (m *Mark) SetManner(manner string) {
+	if m.Manner != "" && m.Manner != manner {
+		m.Unlike = max(m.Unlike, m.Delivered, m.Sent)
+	}
+	m.Manner = manner
 }
 
 // stamp orders sessions. Generations alone would not, since they start again when a group expires.

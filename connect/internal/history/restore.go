@@ -82,6 +82,9 @@ func (b *Book) Move(ctx context.Context, topics kafka.TopicShapes, from Position
 		if mark.Open && from[name].HasEpoch {
 			mark.Delivered = max(mark.Delivered, from[name].Offset) // The last commits may have no copy.
 		}
+		if mark.Open || position == nil || position.Offset < from[name].Offset {
+			mark.EndPass(from[name].Offset)
+		}
 		if mark.Cleared = position == nil; position != nil {
 			mark.Ahead = mark.IsAhead(position.Offset)
 			mark.Offset, mark.Checkpoint = position.Offset, checkpoint.Durable(position.Metadata)

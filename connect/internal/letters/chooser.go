@@ -18,6 +18,25 @@ type Progress struct {
 	// Rounds go by records and not by letters, since one record may have several.
 	Until history.QueueOffsets `json:"until,omitempty"`
 	After *record              `json:"after,omitempty"`
+	// Unsure holds the records that were left out as such, and so are not dealt with, wherever their letters are.
+	Unsure []leftOver `json:"unsure,omitempty"`
+}
+
+// leftOver is some records of one log.
+type leftOver struct {
+	Topic     string        `json:"topic"`
+	Partition int32         `json:"partition"`
+	Log       string        `json:"log"`
+	Offsets   history.Picks `json:"offsets"`
+}
+
+// leave takes records in their order.
+func (p *Progress) leave(r record, log string) {
+	if n := len(p.Unsure); n == 0 || p.Unsure[n-1].Log != log || p.Unsure[n-1].Topic != r.Topic || p.Unsure[n-1].Partition != r.Partition {
+		p.Unsure = append(p.Unsure, leftOver{Topic: r.Topic, Partition: r.Partition, Log: log})
+	}
+	last := &p.Unsure[len(p.Unsure)-1]
+	last.Offsets = append(last.Offsets, history.Pick{Offset: r.Offset})
 }
 
 type record struct {
@@ -67,6 +86,8 @@ type Tally struct {
 type Choice struct {
 	Tally
 	Offsets map[connect.TopicPartition][]int64
+	// Repeats says that some of them may have been delivered since their letters.
+	Repeats bool
 	// Progress holds once they are delivered.
 	Progress Progress
 }
@@ -133,6 +154,10 @@ func (c *Chooser) See(queue *connect.TopicPartition, raw *kafka.Record) {
 	}
 	log, first := c.logAt(r)
 	reread := raw.Offset < c.sink.Rereading.Letters[history.TopicID(queue.TopicID)][queue.Partition]
+	if held, found := c.held[r.name()]; found {
+		mark, _ := c.sink.Book.Mark(held.TopicPartition)
+		reread = reread || mark.MayReread(l.pass, r.Offset)
+	}
 	// Java's letters name no log, and do not say whether their record failed the task.
 	c.judge(r, l.log == log || l.log == "" && first, l.stopped || reread || l.log == "")
 }
@@ -158,7 +183,7 @@ func (c *Chooser) judge(r record, sameLog, mayBeDelivered bool) {
 		v = gone
 	case mayBeDelivered && r.Offset >= c.sink.Committed[r.name()].Offset:
 		return // The sink has yet to read it. Any other uncommitted record it has passed, and commits when it is stopped.
-	case mayBeDelivered && c.sink.Wary:
+	case mayBeDelivered:
 		v = unsure
 	}
 	c.verdicts[r] = max(c.verdicts[r], v)
@@ -173,15 +198,26 @@ func (c *Chooser) Choose() Choice {
 		c.judge(r, found && history.TopicID(held.TopicID) == p.TopicID, slices.Contains(c.sink.Rereading.Skipped, p))
 		skipped[r] = true
 	}
+	carried := make(map[record]bool)
+	for _, left := range c.sink.Progress.Unsure {
+		for _, pick := range left.Offsets {
+			r := record{left.Topic, left.Partition, pick.Offset}
+			if log, _ := c.logAt(r); log == left.Log && r.Offset >= c.held[r.name()].Start {
+				c.judge(r, true, true)
+				carried[r] = true
+			}
+		}
+	}
 
 	choice := Choice{Tally: Tally{Unknown: c.unknown}, Offsets: make(map[connect.TopicPartition][]int64)}
 	var taken int
 	var last record
 	for _, r := range slices.SortedFunc(maps.Keys(c.verdicts), record.compare) {
-		switch v := c.verdicts[r]; {
+		v := c.verdicts[r]
+		switch {
 		case v == gone:
 			choice.Gone++
-		case v == unsure:
+		case v == unsure && c.sink.Wary:
 			choice.Unsure++
 		case taken == c.sink.Limit && !skipped[r]:
 			choice.Records, choice.Later = choice.Records+1, choice.Later+1
@@ -190,12 +226,21 @@ func (c *Chooser) Choose() Choice {
 				taken, last = taken+1, r
 			}
 			p := *c.held[r.name()].TopicPartition
-			choice.Offsets[p] = append(choice.Offsets[p], r.Offset)
+			choice.Offsets[p], choice.Repeats = append(choice.Offsets[p], r.Offset), choice.Repeats || v == unsure
+			continue
+		}
+		// The letters of a record that is left to a later round are read again then.
+		if v == unsure && (c.sink.Wary || carried[r]) {
+			log, _ := c.logAt(r)
+			choice.Progress.leave(r, log)
 		}
 	}
 
 	if choice.Later > 0 {
-		choice.Progress = Progress{Done: c.sink.Progress.Done, Until: c.until, After: &last}
+		if before := c.sink.Progress.After; before != nil && last.compare(*before) < 0 {
+			last = *before // The round has had room only for records that earlier ones left out.
+		}
+		choice.Progress.Done, choice.Progress.Until, choice.Progress.After = c.sink.Progress.Done, c.until, &last
 		return choice
 	}
 	// Other queues' offsets stay, in case the config goes back to one.

@@ -21,7 +21,7 @@ var (
 func sinkOf(limit int) Sink {
 	return Sink{
 		Name: "c", Held: []connect.OffsetRange{{TopicPartition: orders, Start: 10, End: 200}},
-		Committed: history.Positions{kafka.NameOf(orders): {Offset: 100}}, Wary: true, Limit: limit,
+		Committed: history.Positions{kafka.NameOf(orders): {Offset: 100}}, Book: new(history.Book), Wary: true, Limit: limit,
 	}
 }
 
@@ -75,6 +75,7 @@ func TestALetterCountsOnlyIfItsRecordIsKnownToBeMissing(t *testing.T) {
 		"and was tolerated later":    {nil, [][]string{stop, ours(50), stop}, Tally{Records: 1}},
 		"and was skipped":            {func(s *Sink) { s.Skipped = skipped }, [][]string{stop}, Tally{Records: 1}},
 		"skipped before a rewind":    {func(s *Sink) { s.Skipped, s.Rereading.Skipped = skipped, skipped }, nil, Tally{Unsure: 1}},
+		"of another history's pass":  {nil, [][]string{append(javas("c", 50), LogHeader, LogAndPass(orders, 3))}, Tally{Unsure: 1}},
 		"before a rewind, and after": {
 			func(s *Sink) { s.Rereading.Letters = history.QueueOffsets{history.TopicID(queue.TopicID): {0: 2}} },
 			[][]string{ours(50), ours(51), ours(51)}, Tally{Records: 1, Unsure: 1},
@@ -113,6 +114,37 @@ func TestRoundsTakeEachRecordOnce(t *testing.T) {
 			}
 			if late < 20 {
 				add(late)
+			}
+		}
+		if slices.Sort(got); !slices.Equal(got, slices.Compact(slices.Sorted(slices.Values(want)))) {
+			t.Fatalf("seed %d: chose %v for the letters of %v", seed, got, want)
+		}
+	}
+}
+
+// Each round allows doubles or not, at random, until one that allows them finds nothing.
+func TestRecordsThatAreLeftOutAsUnsureAreStillTakenOnce(t *testing.T) {
+	for seed := range uint64(500) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		s := sinkOf(1 + random.IntN(4))
+		var letters [][]string
+		var want, got []int64
+		for range 20 {
+			offset := 10 + random.Int64N(20)
+			letters, want = append(letters, [][]string{ours(offset), javas("c", offset)}[random.IntN(2)]), append(want, offset)
+		}
+		for {
+			s.Wary = random.IntN(3) > 0
+			choice := choose(s, letters...)
+			if choice.Records == 0 && !s.Wary {
+				break
+			} else if choice.Records == 0 {
+				continue
+			}
+			got = append(got, choice.Offsets[*orders]...)
+			stored, _ := json.Marshal(choice.Progress)
+			if s.Progress = (Progress{}); json.Unmarshal(stored, &s.Progress) != nil {
+				t.Fatalf("seed %d: a round leaves %s", seed, stored)
 			}
 		}
 		if slices.Sort(got); !slices.Equal(got, slices.Compact(slices.Sorted(slices.Values(want)))) {

@@ -16,7 +16,7 @@ const (
 	ContextPrefix = "__connect.errors."
 	// StoppedHeader marks the letter of a record that failed its task. Unless a user skipped it, a later run may have delivered it.
 	StoppedHeader = "__lockstep.stopped"
-	// LogHeader has the [LogOf] the record's partition. Java's headers alone may name a record that has taken its offset.
+	// LogHeader has the record's [LogAndPass]. Java's headers alone may name a record that has taken its offset.
 	LogHeader = "__lockstep.log"
 )
 
@@ -25,12 +25,18 @@ func LogOf(p *connect.TopicPartition) string {
 	return history.TopicID(p.TopicID) + "." + strconv.Itoa(int(p.Losses))
 }
 
+// LogAndPass adds the pass in which a record was read.
+func LogAndPass(p *connect.TopicPartition, pass int32) string {
+	return LogOf(p) + " " + strconv.Itoa(int(pass))
+}
+
 // letter is what the headers say.
 type letter struct {
 	connector string
 	// origin is the zero value if they do not say.
 	origin  connect.Origin
 	log     string
+	pass    int32
 	stopped bool
 }
 
@@ -45,7 +51,9 @@ func read(r *kafka.Record) letter {
 			}
 		}
 	}
-	return letter{own["connector.name"], connect.ParseOrigin(own["topic"], own["partition"], own["offset"]), own[LogHeader], own[StoppedHeader] != ""}
+	log, number, _ := strings.Cut(own[LogHeader], " ")
+	pass, _ := strconv.ParseInt(number, 10, 32) // Java gives none.
+	return letter{own["connector.name"], connect.ParseOrigin(own["topic"], own["partition"], own["offset"]), log, int32(pass), own[StoppedHeader] != ""}
 }
 
 // Author returns the connector that wrote a letter, or "" if it does not say.

@@ -102,12 +102,12 @@ func (d *deadLetterTopic) contextHeaders(f *Fault) []kafka.Header {
 		{"exception.message", cause},
 		{"exception.stacktrace", javaExceptionClass + ": " + cause + "\n"},
 	}...)
-	headers := make([]kafka.Header, len(pairs))
-	for i, pair := range pairs {
-		headers[i] = kafka.Header{Key: []byte(letters.ContextPrefix + pair[0]), Value: []byte(pair[1])}
+	headers := make([]kafka.Header, 0, len(pairs)+2)
+	for _, pair := range pairs {
+		headers = append(headers, kafka.Header{Key: []byte(letters.ContextPrefix + pair[0]), Value: []byte(pair[1])})
 	}
 	if f.Outgoing == nil {
-		headers = append(headers, kafka.Header{Key: []byte(letters.LogHeader), Value: []byte(letters.LogOf(f.Raw.Partition))})
+		headers = append(headers, kafka.Header{Key: []byte(letters.LogHeader), Value: []byte(letters.LogAndPass(f.Raw.Partition, f.Pass))})
 	}
 	if f.stops {
 		headers = append(headers, kafka.Header{Key: []byte(letters.StoppedHeader), Value: []byte("true")})

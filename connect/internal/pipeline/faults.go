@@ -39,6 +39,8 @@ type Fault struct {
 	// Raw is a sink's record, and Outgoing a source's.
 	Raw      Consumed
 	Outgoing *kafka.Message
+	// Pass is that in which a sink has read the record, as its history counts them.
+	Pass int32
 	// Unkept is the task's failure if the dead-letter queue refuses the record.
 	Unkept error
 	// stops says that the record fails the task.

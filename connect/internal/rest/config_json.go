@@ -80,6 +80,14 @@ type Creation struct {
 
 var initialStates = map[string]store.Target{"RUNNING": store.Started, "PAUSED": store.Paused, "STOPPED": store.Stopped}
 
+// SetInitialState takes the name of a state, in any case.
+func (c *Creation) SetInitialState(state string) error {
+	if c.Target = initialStates[strings.ToUpper(state)]; c.Target == "" {
+		return badRequest("initial_state must be RUNNING, PAUSED or STOPPED")
+	}
+	return nil
+}
+
 // parseCreation reads the body of POST /connectors. What names the text in errors.
 func parseCreation(text []byte, what string) (Creation, error) {
 	members, err := parseObject(text, what)
@@ -107,8 +115,8 @@ func parseCreation(text []byte, what string) (Creation, error) {
 		case key == "name":
 			c.Name = strings.TrimFunc(*value, func(r rune) bool { return r <= ' ' || unicode.IsSpace(r) })
 		default:
-			if c.Target = initialStates[strings.ToUpper(*value)]; c.Target == "" {
-				return c, badRequest("initial_state must be RUNNING, PAUSED or STOPPED")
+			if err := c.SetInitialState(*value); err != nil {
+				return c, err
 			}
 		}
 	}

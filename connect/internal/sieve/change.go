@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"log/slog"
+	"strings"
 
 	"github.com/lockstep/lockstep/connect"
 	"github.com/lockstep/lockstep/connect/internal/catalog"
@@ -35,8 +36,10 @@ type change struct {
 	effect connect.Effect
 	// place and row are the destination's, and key is the topic and the record's key as Kafka has it.
 	place, row, key digest
-	// unreadable says that today's config refuses the record.
-	unreadable bool
+	// unplaced says that today's config gives the record no row, though an earlier one may have. It is refused, or else dropped.
+	unplaced, refused bool
+	// partial says that it leaves some of its row as earlier records did.
+	partial bool
 }
 
 // names returns those by which a later record may know the change's row.
@@ -95,9 +98,7 @@ func (d *describer) close(ctx context.Context) {
 func (d *describer) describe(ctx context.Context, p *connect.TopicPartition, raw *kafka.Record) (c change, err error) {
 	record := d.rehearsal.Read(p, raw)
 	c = change{partition: kafka.NameOf(p), offset: raw.Offset, timestamp: raw.Timestamp, era: record.Origin.Era}
-	if raw.Key != nil {
-		c.key = digestOf("key", p.Topic, string(raw.Key))
-	}
+	c.key = digestOf("key", p.Topic, string(raw.Key))
 	var x connect.Expectation
 	var kept bool
 	switch kept, x.Refusal = d.rehearsal.Transform(ctx, &record); {
@@ -118,8 +119,15 @@ func (d *describer) describe(ctx context.Context, p *connect.TopicPartition, raw
 	if x.Key == connect.ContentKey {
 		x.Effect = connect.EffectNone // Its row is its own.
 	}
-	if c.effect, c.version, c.unreadable = x.Effect, x.Version, x.Refusal != nil; x.Effect != connect.EffectNone {
+	if c.effect, c.version, c.refused = x.Effect, x.Version, x.Refusal != nil; x.Effect != connect.EffectNone {
 		c.place, c.row = digestOf("place", x.Place, ""), digestOf("row", x.Place, x.Key)
+	} else {
+		// A config that drops a tombstone means its key to keep a row.
+		c.unplaced = c.refused || raw.Key != nil && raw.Value != nil && x.Key != connect.ContentKey
+	}
+	c.partial = x.Effect == connect.EffectMerge
+	for _, text := range x.Fields {
+		c.partial = c.partial || strings.HasPrefix(text, connect.KeptValue)
 	}
 	return c, nil
 }

@@ -21,6 +21,8 @@ type Sieve struct {
 	definition *catalog.Definition
 	client     *kafka.Client
 	book       *history.Book
+	kind       history.ErrandKind
+	repeats    bool
 	// describer is nil unless the sink is keyed. Other sinks' records do not bear on each other.
 	describer *describer
 
@@ -37,17 +39,18 @@ type Sieve struct {
 
 type pick struct {
 	change
-	superseded bool
+	// superseded says that a later record has set the row, and doubtful that one may have, or has set a part of it.
+	superseded, doubtful bool
 }
 
-// Open reads the picks of some moves. The sieve must be closed.
-func Open(ctx context.Context, d *catalog.Definition, client *kafka.Client, book *history.Book, moves []history.Move, log *slog.Logger) (*Sieve, error) {
+// Open reads an errand's picks. The sieve must be closed.
+func Open(ctx context.Context, d *catalog.Definition, client *kafka.Client, book *history.Book, e *history.Errand, log *slog.Logger) (*Sieve, error) {
 	s := &Sieve{
-		definition: d, client: client, book: book, earliest: math.MaxInt64,
+		definition: d, client: client, book: book, kind: e.Kind, repeats: e.Repeats, earliest: math.MaxInt64,
 		moves: make(map[kafka.PartitionName]*history.Move), found: make(map[kafka.PartitionName][]*pick), next: make(map[kafka.PartitionName]int64),
 		rows: make(map[digest][]*pick), inPlace: make(map[digest][]*pick), truncations: make(map[digest][]*pick),
 	}
-	for _, m := range moves {
+	for _, m := range e.Moves {
 		s.moves[m.Name()] = &m
 	}
 	held, err := s.held(ctx)
@@ -144,11 +147,15 @@ func (s *Sieve) CatchUp(ctx context.Context) error {
 		}
 		r.Start, s.next[name] = max(r.Start, m.Judged, s.next[name]), r.End
 		err := s.scan(ctx, r, func(raw *kafka.Record) error {
-			if _, picked := m.Picks.Find(raw.Offset); picked {
+			_, picked := m.Picks.Find(raw.Offset)
+			if picked && !s.repeats {
 				return nil
 			}
 			later, err := s.describer.describe(ctx, r.TopicPartition, raw)
-			s.supersede(&later)
+			// A pick follows the earlier ones again, if today's config lets it.
+			if !picked || later.unplaced || later.refused {
+				s.supersede(&later)
+			}
 			return err
 		})
 		if err != nil {
@@ -166,11 +173,14 @@ func (s *Sieve) hasGrown(p *connect.TopicPartition) bool {
 }
 
 func (s *Sieve) supersede(later *change) {
+	certain := !later.refused && !later.unplaced && !later.partial
 	among := func(picks map[digest][]*pick, key digest) {
 		if candidates, found := picks[key]; found {
 			picks[key] = slices.DeleteFunc(candidates, func(p *pick) bool {
-				p.superseded = p.superseded || later.overrules(&p.change)
-				return p.superseded
+				if later.overrules(&p.change) {
+					p.superseded, p.doubtful = p.superseded || certain, true
+				}
+				return p.superseded || p.doubtful && later.unplaced
 			})
 		}
 	}
@@ -179,8 +189,8 @@ func (s *Sieve) supersede(later *change) {
 		among(s.inPlace, later.place)
 	case later.effect != connect.EffectNone:
 		among(s.rows, later.row)
-	case later.unreadable:
-		// An earlier config may have stored it, and only its key says where.
+	case later.unplaced && (later.refused || s.kind != history.Repair):
+		// An earlier config may have stored it, and only its key says where. A repair reads only records that today's config has had.
 		among(s.rows, later.key)
 	}
 	if later.effect != connect.EffectNone {
@@ -197,11 +207,14 @@ func (s *Sieve) Result(m *history.Move, committed int64, left *history.Omissions
 		if p.offset >= committed {
 			break
 		}
-		if left.Gone--; p.superseded {
+		switch left.Gone--; {
+		case p.superseded:
 			left.Superseded++
-			continue
+		case p.doubtful:
+			left.Doubtful++
+		default:
+			picks = append(picks, history.Pick{Offset: p.offset, Last: s.isLast(p)})
 		}
-		picks = append(picks, history.Pick{Offset: p.offset, Last: s.isLast(p)})
 	}
 	return picks
 }

@@ -34,6 +34,10 @@ func (r *recovery) inheritedMarks() map[*connect.TopicPartition]history.Mark {
 		if mark.Open && !r.setByUser(p) {
 			mark.Delivered = max(mark.Delivered, position.Offset) // The last commits may have no copy.
 		}
+		if mark.BeginPasses(); mark.Open {
+			mark.EndPass(position.Offset)
+		}
+		mark.SetManner(r.Definition.Manner())
 		mark.Epoch, mark.Foreign = r.lastEpoch(p), r.Definition.BesideJava
 		mark.Selection = r.book.Selection(p)
 		mark.Unswept = nil // The lineage has it now.
@@ -126,7 +130,11 @@ func (o *owner) End(ctx context.Context, sent kafka.Offsets) {
 		return
 	}
 	for _, p := range o.partitions {
-		o.marks.Change(p, func(m *history.Mark) { m.Open, m.Sent = false, max(m.Sent, sent[p]) })
+		o.marks.Change(p, func(m *history.Mark) {
+			if m.Open, m.Sent = false, max(m.Sent, sent[p]); sent[p] > m.Offset {
+				m.EndPass(m.Offset)
+			}
+		})
 	}
 	o.lastMarks = o.marks
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), o.CommitTimeout)

@@ -62,7 +62,7 @@ func (w *writer) triage(ctx context.Context, j *job, faults []pipeline.Fault) er
 	}
 	var tolerated []pipeline.Fault
 	for _, f := range faults {
-		if !h.Tolerates(&f) {
+		if f.Pass = w.session.origins[f.Raw.Partition].mark.Pass(); !h.Tolerates(&f) {
 			j.stops.add(f.Detached())
 		} else if !j.stops.bar(f.Raw.Partition, f.Raw.Offset) {
 			tolerated = append(tolerated, f)

@@ -35,7 +35,7 @@ function question({ report }) {
     write + remove > 0 && `A repair removes ${plural(remove, "row")} and writes ${plural(write, "record")} again. It stops the connector for a moment.`,
     unsure > 0 && `It leaves out ${plural(unsure, "record")}, since unmatched rows may be theirs. See worker audit --allow-doubles.`,
     later > 0 && `It leaves ${plural(later, "finding")} to the next repair.`,
-    impossible > 0 && `The destination gives no way to mend ${plural(impossible, "finding")}.`,
+    impossible > 0 && `A repair has no safe way to mend ${plural(impossible, "finding")}.`,
   ];
   return {
     verb: write + remove > 0 && "Repair",

@@ -39,7 +39,8 @@ async function send(name, report) {
   });
   if (status.state === "failed") throw new Error(`Nothing was changed: ${status.error}`);
   const rest = later > 0 ? ` Then redeliver again, for the other ${plural(later, "record")}.` : "";
-  return `${name} is given ${plural(status.chosen, "record")} again.${outlook(status)}${rest}`;
+  const held = status.doubtful > 0 ? ` Left out, since a later record may have set their row: ${status.doubtful}. An audit's repair looks at the rows.` : "";
+  return `${name} is given ${plural(status.chosen, "record")} again.${held}${outlook(status)}${rest}`;
 }
 
 export const redeliver = {

@@ -10,14 +10,18 @@ import { textInput } from "./widgets.js";
 const effects = {
   rewrites: () => "Their rows are written anew with today's config, and each ends as its latest record has it.",
   fills: () => "Those that the destination lacks are written. Rows that it has may stay as they are.",
-  doubles: (records) => `The connector appends, so up to ${plural(records, "row")} would be there twice.`,
+  doubles: (doubled) => `The connector appends, so up to ${plural(doubled, "row")} would be there twice.`,
 };
 
-function question({ effect, records, partitions }) {
+function question({ effect, records, doubled, partitions }) {
   if (partitions.length === 0) return { detail: h("p", null, "The connector has committed no record from then on.") };
   return {
-    detail: [h("p", null, `It reads up to ${plural(records, "record")} again, in ${plural(partitions.length, "partition")}.`), h("p", null, effects[effect](records))],
-    verb: effect === "doubles" ? "Double the rows" : "Rewind",
+    detail: [
+      h("p", null, `It reads up to ${plural(records, "record")} again, in ${plural(partitions.length, "partition")}.`),
+      h("p", null, effects[effect](doubled)),
+      effect !== "doubles" && doubled > 0 && h("p.warning", null, `But up to ${plural(doubled, "row")} would be there twice: Java or another strategy may have stored them.`),
+    ],
+    verb: doubled > 0 ? "Double the rows" : "Rewind",
   };
 }
 
@@ -37,7 +41,7 @@ export const rewind = {
       }),
       plan: (_, signal) => api.call("GET", route(name, `rewind?to=${encodeURIComponent(to.trim())}`), undefined, signal),
       question,
-      send: ({ effect }, report) => runErrand(name, "rewind", { to: to.trim(), allow_doubles: effect === "doubles" }, report),
+      send: ({ doubled }, report) => runErrand(name, "rewind", { to: to.trim(), allow_doubles: doubled > 0 }, report),
       done: (status) => `Moved ${name} back by ${plural(status.total, "offset")}.${outlook(status)}`,
     });
   },
