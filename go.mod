@@ -12,6 +12,7 @@ require (
 	cloud.google.com/go/longrunning v1.5.0
 	cloud.google.com/go/pubsub/v2 v2.10.0
 	cloud.google.com/go/spanner v1.96.2
+	deps.dev/util/semver v0.0.0-20260727054525-2946ae4a6141
 	github.com/IBM/sarama v1.62.0
 	github.com/KimMachineGun/automemlimit v1.0.2
 	github.com/aws/aws-msk-iam-sasl-signer-go v1.0.4

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -78,11 +79,11 @@ func (d *depot) example(t *testing.T, file string) string {
 		"http://opensearch:9200", d.search.URL).Replace(string(text))
 }
 
-func (d *depot) startJava(t *testing.T) *testbed.Worker {
-	w, err := bed.StartQuickJavaConnect(t.Context(), d.config)
+func (s *site) startJava(t *testing.T) *testbed.Worker {
+	w, err := bed.StartQuickJavaConnect(t.Context(), s.config)
 	must(t, err)
 	w.KillAfter(t)
-	d.Worker = w
+	s.Worker = w
 	return w
 }
 
@@ -215,4 +216,37 @@ func TestAClusterWithDebeziumMovesToLockstepAndBack(t *testing.T) {
 	d.awaitFlow(t, "the cluster was handed back")
 	stopWriting()
 	d.awaitEqual(t)
+}
+
+func TestAStoppedClusterIsTakenOverAndHandedBack(t *testing.T) {
+	needFull(t, "starts three JVMs")
+	// A Java worker would not start with the broken ones.
+	all, err := examplePlugins()
+	must(t, err)
+	sound := t.TempDir()
+	must(t, os.CopyFS(filepath.Join(sound, "new"), os.DirFS(filepath.Join(all, "new"))))
+	must(t, writeFiles(sound, map[string]string{"new/META-INF/services/org.apache.kafka.connect.sink.SinkConnector": "example.Lines"}))
+	s := newSite(t, props{"plugin.path": sound})
+	topic, folder, out := s.topic(t), counting(t.TempDir()), s.file()
+
+	for i, start := range []func(*testing.T) *testbed.Worker{s.startJava, s.start, s.startJava} {
+		last := 3 * (i + 1)
+		folder.upTo(t, "a", last)
+		w := start(t)
+		if i == 0 {
+			for name, config := range map[string]props{"source": folder.source(topic), testbed.UniqueName("sink"): javaSink(topic, out).With(shout)} {
+				eventually(t, func(ctx context.Context) error {
+					return s.Do(ctx, http.MethodPut, "/connectors/"+name+"/config", config, nil)
+				})
+			}
+		}
+		if got := strings.Fields(strings.ReplaceAll(awaitFile(t, out, fmt.Sprintf("A%d!\n", last)), "!", "")); !slices.Equal(got, numbered("A", last)) {
+			t.Errorf("after worker %d, the file has %q", i+1, got)
+		}
+		terminate(t, w)
+		if i == 0 {
+			_, err := bed.StartLockstep(t.Context(), s.config)
+			contains(t, fmt.Sprint(err), "cannot run these connectors", "example.Numbers", "make java-host")
+		}
+	}
 }

@@ -17,14 +17,18 @@ import (
 
 // One worker serves all of these, since a JVM is dear.
 func TestJavaPlugins(t *testing.T) {
-	s := newSite(t, props{"config.providers": "vault", "config.providers.vault.class": "example.Vault", "config.providers.vault.param.stem": "sesame-"})
+	s := newSite(t, props{
+		"config.providers": "vault", "config.providers.vault.class": "example.Vault", "config.providers.vault.param.stem": "sesame-",
+		"config.reload.interval.ms": "1000",
+	})
 	s.start(t)
 	testbed.Together(t, map[string]func(*testing.T){
-		"are listed and validated":                  s.listing,
-		"a source goes through its lifecycle":       s.sourceLifecycle,
-		"a sink of an old version has dead letters": s.sinkLifecycle,
-		"serve a native source and sink":            s.aroundNativeConnectors,
-		"an error is no record's fault":             s.errorOfAPlugin,
+		"are listed and validated":                   s.listing,
+		"a source goes through its lifecycle":        s.sourceLifecycle,
+		"a sink of an old version has dead letters":  s.sinkLifecycle,
+		"serve a native source and sink":             s.aroundNativeConnectors,
+		"an error is no record's fault":              s.errorOfAPlugin,
+		"a provider is asked when its value expires": s.providersLifetime,
 	})
 	t.Run("the host is killed", s.killHost)
 	t.Run("a frozen host dies with its worker", func(t *testing.T) {
@@ -78,12 +82,12 @@ func (s *site) sourceLifecycle(t *testing.T) {
 	s.consume(t, topic, func(values []string) bool { return slices.Contains(values, "b1") })
 
 	// Only Java's declaration says that this key is a password.
-	s.ask(t, http.MethodPatch, path+"/config", props{"door.code": "plain-as-day"})
+	s.ask(t, http.MethodPatch, path+"/config", props{"door.code": "plain-as-day\nand-as-night"})
 	contains(t, s.ask(t, http.MethodGet, path, nil), `"door.code":"[hidden]"`)
 	log := awaitFile(t, s.LogPath(), "logging ${vault:opens}", "printing ${vault:opens}", "logging [hidden]", "printing [hidden]")
 	line, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", hostOf(t, s.Worker, 0)))
 	must(t, err)
-	for _, secret := range []string{"sesame-opens", "plain-as-day"} {
+	for _, secret := range []string{"sesame-opens", "plain-as-day", "and-as-night"} {
 		if strings.Contains(log+string(line), secret) {
 			t.Errorf("the log or the command line has %s", secret)
 		}
@@ -145,12 +149,30 @@ func (s *site) aroundNativeConnectors(t *testing.T) {
 }
 
 func (s *site) errorOfAPlugin(t *testing.T) {
-	topic, letters := s.topic(t), s.topic(t)
-	name := s.put(t, nativeSink(topic, s.file()).With(shout).With(deadLettersTo(letters)), 1)
-	s.produce(t, topic, "unlinked")
-	s.awaitText(t, "/connectors/"+name+"/status", `"FAILED"`, "NoClassDefFoundError: example/Missing")
-	s.expectNone(t, name, "records_dead_lettered")
-	s.ask(t, http.MethodDelete, "/connectors/"+name, nil)
+	for record, trace := range map[string]string{"unlinked": "NoClassDefFoundError: example/Missing", "starved": "OutOfMemoryError: Direct buffer memory"} {
+		topic, letters := s.topic(t), s.topic(t)
+		name := s.put(t, nativeSink(topic, s.file()).With(shout).With(deadLettersTo(letters)), 1)
+		s.produce(t, topic, record)
+		s.awaitText(t, "/connectors/"+name+"/status", `"FAILED"`, trace)
+		s.expectNone(t, name, "records_dead_lettered")
+		s.ask(t, http.MethodDelete, "/connectors/"+name, nil)
+	}
+}
+
+// Each call to this provider makes a new secret, as one for a database's logins does.
+func (s *site) providersLifetime(t *testing.T) {
+	topic := s.topic(t)
+	using := func(path string) string {
+		return s.put(t, nativeSink(topic, s.file()).With(shout).With(props{"transforms.shout.suffix": "${vault:" + path + ":code}"}), 1)
+	}
+	lasting, leased := using("lasting"), using("leased")
+	const restarting = `"restarting, since a config provider has a new value" connector=`
+	log := awaitFile(t, s.LogPath(), restarting+leased)
+	if strings.Contains(log, restarting+lasting) || strings.Contains(log, "another value each time") {
+		t.Error("the provider was asked for a value that had not expired")
+	}
+	s.ask(t, http.MethodDelete, "/connectors/"+lasting, nil)
+	s.ask(t, http.MethodDelete, "/connectors/"+leased, nil)
 }
 
 func (s *site) expectNone(t *testing.T, connector, counter string) {
@@ -173,7 +195,8 @@ func (s *site) killHost(t *testing.T) {
 	s.produce(t, topic, "after")
 	s.awaitText(t, "/metrics", fmt.Sprintf(`sink_record_active_count{connector=%q,task="0"} 1`, name))
 	signalHost(t, s.Worker, syscall.SIGKILL)
-	if got := awaitFile(t, native, "AFTER!"); got != "BEFORE!\nAFTER!\n" {
+	s.produce(t, topic, "last")
+	if got := awaitFile(t, native, "LAST!\n"); got != "BEFORE!\nAFTER!\nLAST!\n" {
 		t.Errorf("the native sink wrote %q", got)
 	}
 	awaitFile(t, hosted, "after")

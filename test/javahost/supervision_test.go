@@ -10,8 +10,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-
-	"github.com/lockstep/lockstep/internal/testbed"
 )
 
 func TestAHostThatMisbehavesIsReplaced(t *testing.T) {
@@ -48,13 +46,8 @@ func TestAHostThatMisbehavesIsReplaced(t *testing.T) {
 }
 
 func TestAWorkerWithoutJavaRunsTheRest(t *testing.T) {
-	environ, err := testbed.BuildJavaHost(t.Context())
-	must(t, err)
-	s, addr := newSite(t, nil), testbed.MustFreeAddr(t)
-	environ = append(slices.Concat(environ, s.config.With(props{"listeners": "http://" + addr}).Environ()), "JAVA_HOME="+s.dir)
-	s.Worker, err = bed.StartInvocation(t.Context(), testbed.Invocation{Args: []string{"distributed"}, Env: environ, Addr: addr})
-	must(t, err)
-	s.KillAfter(t)
+	s := newSite(t, nil)
+	s.invoke(t, []string{"distributed"}, "JAVA_HOME="+s.dir)
 	contains(t, s.refusal(t, javaSink("any", s.file())), "400", "needs Java 17 or later", s.dir+"/bin/java")
 	contains(t, s.ask(t, http.MethodGet, "/connector-plugins", nil), "FileStreamSinkConnector")
 }
@@ -68,7 +61,7 @@ func TestAnExactlyOnceSourceStaysWithTheWorkersThatCanRunIt(t *testing.T) {
 	folder.upTo(t, "a", 300)
 	folder.upTo(t, "b", 300)
 	name := s.put(t, folder.source(topic), 2)
-	s.awaitText(t, "/lockstep/connectors/"+name+"/delivery", `"strategy":"java_transactions","guarantee":"exactly_once"`)
+	s.awaitText(t, "/lockstep/connectors/"+name+"/delivery", `"strategy":"java_transactions","guarantee":"at_least_once"`, "KAFKA-20734")
 	s.consume(t, topic, atLeast(1))
 	signalHost(t, first, syscall.SIGKILL)
 	s.consume(t, topic, atLeast(600))

@@ -21,12 +21,14 @@ var (
 		Doc: "The connector runs in the Java host, as it would on a Java worker. After a crash it goes on from its last committed offsets.",
 	}
 	hostedTransactions = connect.Strategy{
-		Name: "java_transactions", Guarantee: connect.ExactlyOnce,
+		Name: "java_transactions", Guarantee: connect.AtLeastOnce,
 		Doc: "The connector runs in the Java host, which commits its records and its offsets in one Kafka transaction.",
 	}
 
 	errHostedSink = errors.New("a Java sink has no way to tell the worker that it delivers exactly once")
 	errNoClaim    = errors.New("the connector does not say that it supports exactly once with this config")
+	errUnguarded  = errors.New("the connector writes with Java's producer, which after a broker's crash can double or hide the records of a transaction (KAFKA-20734). " +
+		"Crashes of the worker and of the Java host double nothing")
 )
 
 // resolveHosted is [Catalog.resolve] for a hosted connector, whose definition has no Connector and no Transforms.
@@ -135,8 +137,8 @@ func (d *Definition) chooseHostedStrategy(r *Report, verdict javahost.Verdict) {
 	case d.ClientsErr != nil:
 		obstacle = fmt.Errorf("the worker cannot watch its offsets for losses: %w", d.ClientsErr)
 	}
-	if d.named == connect.ExactlyOnce && obstacle != nil {
-		r.fault(KeyGuarantee, obstacle)
+	if d.named == connect.ExactlyOnce {
+		r.fault(KeyGuarantee, cmp.Or(obstacle, errUnguarded))
 		return
 	}
 	d.Guarantee, d.Strategy, d.shortfall = connect.AtLeastOnce, hostedAtLeastOnce, cmp.Or(obstacle, d.optOut())
@@ -144,6 +146,10 @@ func (d *Definition) chooseHostedStrategy(r *Report, verdict javahost.Verdict) {
 		d.Strategy = hostedTransactions
 	}
 	if d.shortfall == nil {
-		d.Guarantee = connect.ExactlyOnce
+		// It gets the guards that need no producer of ours, such as the stop at lost offsets.
+		d.Guarantee, d.shortfall = connect.ExactlyOnce, errUnguarded
+	}
+	if d.Source.isRequired() && r.Err() == nil {
+		r.Note(keySupport + ": It is met as on a Java worker. Lockstep does not report exactly_once: " + d.shortfall.Error() + ".")
 	}
 }

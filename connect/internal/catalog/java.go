@@ -14,6 +14,7 @@ import (
 )
 
 const (
+	keyVersion = "plugin.version"
 	// KeyJavaClasses lists the built-in classes that a connector takes from plugin.path instead.
 	KeyJavaClasses = "java.plugin.classes"
 
@@ -99,61 +100,6 @@ func splitList(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r <= ' ' })
 }
 
-// Foreign returns the classes of a config that do not run natively on this worker, as it spells them. It starts no host.
-func (c *Catalog) Foreign(props map[string]string) (names []string) {
-	add := func(key string, wanted ...Kind) {
-		name := strings.TrimSpace(props[key])
-		if name == "" || strings.Contains(name, "${") {
-			return
-		}
-		if e, found := c.Find(name, wanted...); !found || prefersJava(props, name, e.Class) {
-			names = append(names, name)
-		}
-	}
-	add(KeyClass, Sink, Source)
-	for _, role := range roles {
-		add(converterKey(role), Converter)
-	}
-	for list, kind := range map[string]Kind{"transforms": Transform, "predicates": Predicate} {
-		for _, alias := range splitList(props[list]) {
-			add(list+"."+alias+".type", kind)
-		}
-	}
-	return names
-}
-
-// JavaClasses returns those of the Java host. It starts none: unlisted says that there is a host which has not been asked yet.
-func (c *Catalog) JavaClasses() (classes []string, unlisted bool) {
-	if c.JavaAbsence() != nil {
-		return nil, false
-	}
-	listing := c.Java.Listed()
-	if listing == nil {
-		return nil, true
-	}
-	return Classes(entriesOf(listing)), false
-}
-
-// Classes returns each one once.
-func Classes(entries []Entry) []string {
-	classes := make([]string, len(entries))
-	for i, e := range entries {
-		classes[i] = e.Class
-	}
-	slices.Sort(classes)
-	return slices.Compact(classes)
-}
-
-// HasClass reports whether a name stands for one of the classes, as a plugin of any kind.
-func HasClass(classes []string, name string) bool {
-	return slices.ContainsFunc(classes, func(class string) bool {
-		return class == name || slices.ContainsFunc(kinds, func(kind Kind) bool { return Entry{Class: class, Kind: kind}.hasAlias(name) })
-	})
-}
-
-// AsksForJava reports whether a config takes a class from plugin.path even where that is built in.
-func AsksForJava(props map[string]string, name string) bool { return prefersJava(props, name) }
-
 // passwordKeysFor adds those of Java plugins. It starts the host only if one of the configs needs it.
 func (c *Catalog) passwordKeysFor(configs ...map[string]string) passwordKeys {
 	keys := c.passwordKeys()
@@ -186,7 +132,7 @@ func (c *Catalog) KeepFromJavaLog(s Secrets) (release func()) {
 		return func() {}
 	}
 	id := sha256.Sum256(fmt.Append(nil, s.placeholders, s.passwords))
-	return c.Java.Conceal(string(id[:]), s.Conceal)
+	return c.Java.Conceal(string(id[:]), s.withLines().Conceal)
 }
 
 // expandToJudge is [Catalog.Expand] for a config that the Java host may be about to see.
@@ -200,7 +146,6 @@ func (c *Catalog) expandToJudge(props map[string]string, defaults Defaults) (_ *
 
 // javaSpec returns what the host makes a factory's instances from.
 func (f Factory[T]) javaSpec() javahost.Spec {
-	const keyVersion = "plugin.version"
 	props := WithPrefix(f.props, f.prefix)
 	spec := javahost.Spec{Class: f.Class, Version: strings.TrimSpace(props[keyVersion]), Role: f.role, Props: props}
 	switch delete(props, keyVersion); f.entry.Kind {

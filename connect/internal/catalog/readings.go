@@ -12,6 +12,7 @@ import (
 	"github.com/lockstep/lockstep/connect"
 	"github.com/lockstep/lockstep/connect/expiring"
 	"github.com/lockstep/lockstep/connect/internal/guard"
+	"github.com/lockstep/lockstep/connect/internal/javahost"
 )
 
 const (
@@ -60,14 +61,18 @@ type Rereader struct{ calls singleflight.Group }
 // Reread returns today's answers in place of earlier ones. It fails if a provider does, or has lost a key.
 func (r *Rereader) Reread(ctx context.Context, providers Providers, earlier Readings) (Readings, error) {
 	calls := make(map[source]<-chan singleflight.Result, len(earlier.answers))
+	fresh := Readings{maps.Clone(earlier.answers)}
 	for from, was := range earlier.answers {
+		// Java asks only when a lifetime ends, so its providers may make a new login at each call.
+		if _, inJava := providers[from.alias].(javahost.Provider); inJava && was.stands() {
+			continue
+		}
 		calls[from] = r.calls.DoChan(fmt.Sprintf("%q %q", from, was.keys), func() (any, error) {
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), providerTimeout)
 			defer cancel()
 			return guard.Call(ctx, time.Second, func() (answer, error) { return providers.get(ctx, from, was.keys), nil })
 		})
 	}
-	fresh := Readings{make(map[source]answer, len(calls))}
 	for from, call := range calls {
 		select {
 		case <-ctx.Done():
@@ -83,6 +88,10 @@ func (r *Rereader) Reread(ctx context.Context, providers Providers, earlier Read
 		}
 	}
 	return fresh, nil
+}
+
+func (a answer) stands() bool {
+	return a.err == nil && (a.expiry.IsZero() || time.Now().Before(a.expiry))
 }
 
 func (a answer) covers(earlier answer, from source) error {

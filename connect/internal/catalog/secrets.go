@@ -64,6 +64,17 @@ func (s Secrets) with(provided map[string]string) Secrets {
 	return newSecrets(all, s.passwords)
 }
 
+// withLines adds each line of a secret that has several, for text that is concealed a line at a time.
+func (s Secrets) withLines() Secrets {
+	passwords := slices.Clone(s.passwords)
+	for _, secret := range slices.AppendSeq(slices.Clone(s.passwords), maps.Keys(s.placeholders)) {
+		if strings.Contains(strings.TrimSpace(secret), "\n") {
+			passwords = slices.AppendSeq(passwords, strings.Lines(secret))
+		}
+	}
+	return newSecrets(s.placeholders, passwords)
+}
+
 // Except returns the secrets without the passwords that are part of a text which their reader has.
 func (s Secrets) Except(public string) Secrets {
 	if len(s.passwords) == 0 {

@@ -91,7 +91,7 @@ func (m *membership) offers(memberID string) []kafka.Offer {
 		n.supervisor.forfeit("the group went on without this worker")
 	}
 	claim := rebalance.Claim{URL: n.URL, ConfigOffset: n.store.Configs.Position().Agreed, Units: n.supervisor.claims(), Plugins: n.plugins()}
-	n.claimedUnlisted.Store(claim.Plugins.Unlisted)
+	n.claimedUnlisted.Store(claim.Plugins.Host == rebalance.Unlisted)
 	var offers []kafka.Offer
 	for _, protocol := range n.Options.protocols() {
 		offers = append(offers, kafka.Offer{Name: string(protocol), Metadata: claim.Encode(protocol)})

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"math"
 	"slices"
 
 	"github.com/lockstep/lockstep/connect/internal/catalog"
@@ -9,47 +10,63 @@ import (
 
 // plugins returns what this worker tells its leader that it can run. It starts no Java host.
 func (n *Node) plugins() *rebalance.Plugins {
-	p := &rebalance.Plugins{Native: catalog.Classes(n.Catalog.Entries())}
-	p.Java, p.Unlisted = n.Catalog.JavaClasses()
+	p := &rebalance.Plugins{}
+	for _, e := range n.Catalog.Entries() {
+		p.Native = append(p.Native, e.Class)
+	}
+	slices.Sort(p.Native)
+	p.Native = slices.Compact(p.Native)
+
+	switch host := n.Catalog.Java; {
+	case n.Catalog.JavaAbsence() != nil:
+	case host.IsUntried():
+		p.Host = rebalance.Unlisted
+	default:
+		p.Host, p.Java = rebalance.Listed, host.Listed().Versions()
+	}
 	return p
 }
 
 // tellPlugins has the worker join again if it was given work on trust, and now knows its Java plugins.
 func (n *Node) tellPlugins() {
-	if n.claimedUnlisted.Load() && !n.plugins().Unlisted {
+	if n.claimedUnlisted.Load() && !n.Catalog.Java.IsUntried() {
 		signal(n.supervisor.released)
 	}
 }
 
 // runners returns the members that can run each connector which needs more than this worker's built-in plugins.
-// If none can, those with a Java host are the likeliest to say why.
+// If none can, those that come nearest are the likeliest to say why.
 func (n *Node) runners(claims map[string]rebalance.Claim) map[string][]string {
 	runners := make(map[string][]string)
 	for _, name := range n.Names() {
 		c, _ := n.store.Configs.Connector(name)
-		foreign := n.Catalog.Foreign(c.Config)
-		if len(foreign) == 0 {
+		if len(n.Catalog.Foreign(c.Config)) == 0 {
 			continue
 		}
-		var able, hosts []string
+		least := math.MaxInt
 		for id, claim := range claims {
-			switch p := claim.Plugins; {
-			case isJava(id), p != nil && canRun(p, c.Config, foreign):
-				able = append(able, id)
-			case p != nil && len(p.Java) > 0:
-				hosts = append(hosts, id)
+			switch d := distance(id, claim.Plugins, c.Config); {
+			case d < least:
+				least, runners[name] = d, []string{id}
+			case d == least:
+				runners[name] = append(runners[name], id)
 			}
-		}
-		if runners[name] = able; len(able) == 0 {
-			runners[name] = hosts
 		}
 	}
 	return runners
 }
 
-// canRun trusts a worker that has not listed its Java plugins, since only a task should start its host.
-func canRun(p *rebalance.Plugins, config map[string]string, classes []string) bool {
-	return p.Unlisted || !slices.ContainsFunc(classes, func(name string) bool {
-		return !catalog.HasClass(p.Java, name) && (catalog.AsksForJava(config, name) || !catalog.HasClass(p.Native, name))
-	})
+// distance is zero for a member that can run a config. One that has not listed its Java plugins is trusted, since only a task should start its host.
+func distance(memberID string, p *rebalance.Plugins, config map[string]string) int {
+	switch {
+	case isJava(memberID), p != nil && p.Host == rebalance.Unlisted:
+		return 0
+	case p == nil:
+		return math.MaxInt
+	}
+	lacking := catalog.Lacking(config, p.Native, p.Java)
+	if lacking > 0 && p.Host == rebalance.NoHost {
+		return math.MaxInt
+	}
+	return lacking
 }

@@ -29,6 +29,8 @@ type Host struct {
 	worker  atomic.Pointer[Worker]
 	offsets atomic.Pointer[OffsetStore]
 	listing atomic.Pointer[Listing]
+	// tried is set once a caller has seen a process list the plugins, or end without that.
+	tried atomic.Bool
 	// lastID numbers runs and instances.
 	lastID atomic.Int32
 
@@ -88,12 +90,14 @@ func (h *Host) acquire(ctx context.Context) (*process, error) {
 	}
 	select {
 	case <-p.ready:
+		h.tried.Store(true)
 		if worker := h.worker.Load(); worker != p.worker.Load() {
 			if err = p.call(ctx, "worker", worker, nil); err == nil {
 				p.worker.Store(worker)
 			}
 		}
 	case <-p.alive.Done():
+		h.tried.Store(true)
 		err = context.Cause(p.alive)
 	case <-ctx.Done():
 		err = ctx.Err()

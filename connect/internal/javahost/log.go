@@ -3,6 +3,7 @@ package javahost
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"log/slog"
 	"maps"
 	"strings"
@@ -132,8 +133,7 @@ func (r *relay) capture() *output { return &output{relay: r} }
 
 func (o *output) Write(printed []byte) (int, error) {
 	for part := range bytes.Lines(printed) {
-		// The end of a longer line is dropped. On a line of its own, the rest of a secret would not be recognised.
-		if len(o.partial) < maxLineBytes {
+		if len(o.partial) <= maxLineBytes {
 			o.partial = append(o.partial, part...)
 		}
 		if part[len(part)-1] == '\n' {
@@ -144,6 +144,10 @@ func (o *output) Write(printed []byte) (int, error) {
 }
 
 func (o *output) flush() {
+	// A secret that is cut off would not be recognised.
+	if len(o.partial) > maxLineBytes {
+		o.partial = fmt.Appendf(o.partial[:0], "left out a line of more than %d bytes", maxLineBytes)
+	}
 	line := strings.TrimSpace(o.relay.conceal(string(o.partial)))
 	// A JVM repeats the flags that it finds in its environment, passwords and all.
 	if o.partial = o.partial[:0]; line == "" || strings.HasPrefix(strings.TrimPrefix(line, "NOTE: "), "Picked up ") {

@@ -3,6 +3,7 @@ package javahost
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 )
 
@@ -17,6 +18,20 @@ type Listing struct {
 	Problems []string
 }
 
+// Versions returns those of each class. The listing may be nil.
+func (l *Listing) Versions() map[string][]string {
+	if l == nil {
+		return nil
+	}
+	versions := make(map[string][]string)
+	for _, p := range l.Plugins {
+		if !slices.Contains(versions[p.Class], p.Version) {
+			versions[p.Class] = append(versions[p.Class], p.Version)
+		}
+	}
+	return versions
+}
+
 // Plugin is one version of a class, as one kind of plugin.
 type Plugin struct {
 	Class string `json:"name"`
@@ -28,6 +43,9 @@ type Plugin struct {
 
 // Listed returns the listing, or nil if no process has started yet.
 func (h *Host) Listed() *Listing { return h.listing.Load() }
+
+// IsUntried reports whether no process has either listed the plugins or failed to.
+func (h *Host) IsUntried() bool { return !h.tried.Load() }
 
 // List returns the listing, and starts a process if none has made one.
 func (h *Host) List(ctx context.Context) (*Listing, error) {

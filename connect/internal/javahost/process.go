@@ -19,7 +19,7 @@ import (
 
 const (
 	// protocolVersion is that of Main.java.
-	protocolVersion = 1
+	protocolVersion = 2
 	pingInterval    = 500 * time.Millisecond
 	// outOfMemoryStatus is what -XX:+ExitOnOutOfMemoryError exits with.
 	outOfMemoryStatus = 3

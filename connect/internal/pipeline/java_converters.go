@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/lockstep/lockstep/connect"
@@ -43,6 +44,7 @@ func partsOf(parts []*connect.Data, record *connect.Record, role connect.Role) [
 }
 
 // decodeWindow decodes all that Java converters are to. An error is left for whoever reads that data, as if it had been decoded then.
+// But one that is no record's fault ends the whole window, since a sink may take a key or a header that it cannot read for an absent one.
 func (c *Chain) decodeWindow(ctx context.Context) {
 	for role, converter := range c.converters {
 		java, ok := converter.(*javahost.Converter)
@@ -64,6 +66,9 @@ func (c *Chain) decodeWindow(ctx context.Context) {
 			switch raw, by := data.Undecoded(); {
 			case all[i].Err == nil:
 				*data = connect.NewData(all[i].Schema, all[i].Value)
+			case errors.Is(all[i].Err, connect.ErrMisconfigured):
+				c.window.fail(c.blameConverter(role, all[i].Err))
+				return
 			case !connect.IsPassing(all[i].Err) && ctx.Err() == nil:
 				*data = failed(by, raw, all[i].Err)
 			}

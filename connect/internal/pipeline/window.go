@@ -45,6 +45,12 @@ func (w *window) reset() {
 	w.records, w.next, w.weight = w.records[:0], 0, 0
 }
 
+func (w *window) fail(f *Fault) {
+	for i := range w.records {
+		w.records[i].dropped, w.records[i].fault = true, new(*f)
+	}
+}
+
 // add reports whether another record may follow.
 func (c *Chain) add(during retry.Phases, record connect.Record) (more bool) {
 	w := c.window

@@ -61,7 +61,7 @@ func playWith(t *testing.T, r *Round, holders map[store.Unit]string) {
 }
 
 func TestAClaimCarriesItsPlugins(t *testing.T) {
-	plugins := &Plugins{Native: []string{"a.B"}, Java: []string{"c.D", "e.F"}, Unlisted: true}
+	plugins := &Plugins{Native: []string{"a.B"}, Host: Listed, Java: map[string][]string{"c.D": {"1.0", "2.0"}, "e.F": {"3"}}}
 	got, err := DecodeClaim(Claim{URL: "http://a/", Plugins: plugins}.Encode(Sessioned))
 	if err != nil || !reflect.DeepEqual(got.Plugins, plugins) {
 		t.Errorf("got %+v and %v", got.Plugins, err)

@@ -2,6 +2,7 @@ package rebalance
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -47,10 +48,23 @@ type Claim struct {
 
 // Plugins are the classes that a worker can run.
 type Plugins struct {
-	Native, Java []string
-	// Unlisted says that it has a Java host, which has not started yet.
-	Unlisted bool
+	Native []string
+	Host   Host
+	// Java holds the versions of each class that a [Listed] host has.
+	Java map[string][]string
 }
+
+// Host is what a worker knows of its Java host.
+type Host int8
+
+// The states of a host.
+const (
+	NoHost Host = iota
+	// Unlisted is that of one which has not been started yet.
+	Unlisted
+	// Listed is also that of one which could not start, and so has no classes.
+	Listed
+)
 
 // pluginsMark tells them from whatever a later Java may put in their place.
 const pluginsMark = "lockstep-plugins-1"
@@ -59,25 +73,37 @@ func (p *Plugins) appendTo(dst []byte) []byte {
 	if p == nil {
 		return dst
 	}
-	dst = kbin.AppendBool(kbin.AppendString(dst, pluginsMark), p.Unlisted)
-	for _, classes := range [][]string{p.Native, p.Java} {
-		dst = kbin.AppendArrayLen(dst, len(classes))
-		for _, class := range classes {
-			dst = kbin.AppendString(dst, class)
-		}
+	dst = appendStrings(kbin.AppendInt8(kbin.AppendString(dst, pluginsMark), int8(p.Host)), p.Native)
+	dst = kbin.AppendArrayLen(dst, len(p.Java))
+	for _, class := range slices.Sorted(maps.Keys(p.Java)) {
+		dst = appendStrings(kbin.AppendString(dst, class), p.Java[class])
 	}
 	return dst
+}
+
+func appendStrings(dst []byte, all []string) []byte {
+	dst = kbin.AppendArrayLen(dst, len(all))
+	for _, s := range all {
+		dst = kbin.AppendString(dst, s)
+	}
+	return dst
+}
+
+func readStrings(r *kbin.Reader) (all []string) {
+	for range r.ArrayLen() {
+		all = append(all, r.String())
+	}
+	return all
 }
 
 func readPlugins(r *kbin.Reader) *Plugins {
 	if r.String() != pluginsMark {
 		return nil
 	}
-	p := &Plugins{Unlisted: r.Bool()}
-	for _, classes := range []*[]string{&p.Native, &p.Java} {
-		for range r.ArrayLen() {
-			*classes = append(*classes, r.String())
-		}
+	p := &Plugins{Host: Host(r.Int8()), Native: readStrings(r), Java: make(map[string][]string)}
+	for range r.ArrayLen() {
+		class := r.String()
+		p.Java[class] = readStrings(r)
 	}
 	return p
 }

@@ -29,6 +29,7 @@ public class Shout<R extends ConnectRecord<R>> implements Transformation<R> {
             case "drop" -> null;
             case "throw" -> throw new DataException("asked to throw");
             case "unlinked" -> throw new NoClassDefFoundError("example/Missing");
+            case "starved" -> throw new DataException("no buffer", new OutOfMemoryError("Direct buffer memory"));
             default -> record.newRecord(record.topic(), record.kafkaPartition(), record.keySchema(), record.key(),
                 record.valueSchema(), text.toUpperCase() + suffix, record.timestamp());
         };

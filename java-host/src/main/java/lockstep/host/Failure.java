@@ -2,6 +2,8 @@ package lockstep.host;
 
 import java.util.Objects;
 import java.util.concurrent.ExecutionException;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.apache.kafka.common.utils.Utils;
 import org.apache.kafka.connect.errors.NotFoundException;
 import org.apache.kafka.connect.runtime.rest.errors.ConnectRestException;
@@ -23,11 +25,15 @@ record Failure(String message, String trace, int status) {
 
     /** Returns an exception and its causes on one line. */
     static String summary(Throwable thrown) {
-        StringBuilder text = new StringBuilder(thrown.toString());
-        Throwable cause = thrown.getCause();
-        for (int i = 0; cause != null && i < MAX_CAUSES; i++, cause = cause.getCause()) {
-            text.append("; caused by ").append(cause);
-        }
-        return text.toString();
+        return withCauses(thrown).map(Throwable::toString).collect(Collectors.joining("; caused by "));
+    }
+
+    /** Reports whether a plugin has only wrapped a missing class, or a lack of threads or direct memory, which does not end the JVM. */
+    static boolean blamesTheHost(Throwable thrown) {
+        return withCauses(thrown).anyMatch(t -> t instanceof OutOfMemoryError || t instanceof LinkageError);
+    }
+
+    private static Stream<Throwable> withCauses(Throwable thrown) {
+        return Stream.iterate(thrown, Objects::nonNull, Throwable::getCause).limit(MAX_CAUSES);
     }
 }

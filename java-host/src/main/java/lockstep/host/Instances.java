@@ -33,6 +33,9 @@ final class Instances {
     /** What a config provider is asked for. */
     record Lookup(int id, String path, Set<String> keys) {}
 
+    /** Its answer. The lifetime is null if the values have none. */
+    record Provided(Map<String, String> values, Long ttlMs) {}
+
     private record Instance(Object plugin, boolean forHeaders, Map<ByteBuffer, Schema> schemas) {}
 
     private interface Step {
@@ -58,7 +61,7 @@ final class Instances {
         link.on("provide", Lookup.class, lookup -> {
             ConfigProvider provider = (ConfigProvider) instances.get(lookup.id()).plugin();
             ConfigData found = PluginPath.within(loaderOf(provider), () -> provider.get(lookup.path(), lookup.keys()));
-            return found == null ? Map.of() : found.data();
+            return found == null ? new Provided(Map.of(), null) : new Provided(found.data(), found.ttl());
         });
         link.onBytes("apply", batch -> run(batch, Instances::apply));
         link.onBytes("test", batch -> run(batch, Instances::test));
@@ -87,7 +90,7 @@ final class Instances {
         });
     }
 
-    /** As in Connect, an exception costs one record. An error, such as a missing class, is no record's fault and fails the call. */
+    /** As in Connect, an exception costs one record. An error is no record's fault, and fails the call. */
     private ByteBuffer run(byte[] batch, Step step) throws Exception {
         Instance instance = instances.get(ByteBuffer.wrap(batch).getInt());
         return PluginPath.within(loaderOf(instance.plugin()), () -> {
@@ -100,6 +103,9 @@ final class Instances {
                     try {
                         step.run(instance, in, out);
                     } catch (Exception e) {
+                        if (Failure.blamesTheHost(e)) {
+                            throw e;
+                        }
                         out.clearItem();
                         out.writeByte(e instanceof RetriableException ? RETRIABLE : FAILED);
                         out.writeString(Failure.summary(e));

@@ -11,7 +11,7 @@ import java.util.Map;
 /** Runs Java plugins for the Lockstep worker that started it. Its standard input is a socket to that worker. */
 public final class Main {
     /** Changes whenever a call does. */
-    private static final int PROTOCOL = 1;
+    private static final int PROTOCOL = 2;
 
     /** The worker's first call. The properties are plugin.path and plugin.discovery. */
     record Opening(int protocol, Map<String, String> props, Map<String, String> levels) {}
