@@ -72,7 +72,6 @@ func TestCheckJudgesJavaPlugins(t *testing.T) {
 		s.connectorFile(t, "required", source.With(props{"exactly.once.support": "required"})),
 		s.connectorFile(t, "promised", source.With(props{"delivery.guarantee": "exactly_once"})),
 		s.connectorFile(t, "incomplete", props{"connector.class": "example.Numbers"}))
-	t.Log(printed)
 	contains(t, printed, "hosted: runs unchanged", "at_least_once, by java.", "shouting: runs unchanged",
 		"required: runs unchanged", "at_least_once, by java_transactions.", "It is met as on a Java worker",
 		"delivery.guarantee: the connector writes with Java's producer", `Missing required configuration "folder"`, "exit status 1")

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/lockstep/lockstep/internal/testbed"
 )
 
 func TestAHostThatMisbehavesIsReplaced(t *testing.T) {
