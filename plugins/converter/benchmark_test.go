@@ -50,10 +50,27 @@ func BenchmarkRecordPath(b *testing.B) {
 			decoder := &connect.Decoder{Converter: configured(b, "JsonConverter", path.config), Role: connect.RoleValue}
 			ctx, raw, record := b.Context(), []byte(path.text), new(connect.Record)
 			b.ReportAllocs()
-			for b.Loop() {
+			for n := 0; b.Loop(); n++ {
+				if n%2000 == 0 {
+					decoder.Converter.(connect.Recycler).Recycle() // As a sink's task does after each batch.
+				}
 				*record = connect.Record{Value: decoder.Defer(raw)}
 				if err := path.sink(ctx, &record.Value); err != nil {
 					b.Fatal(err)
+				}
+			}
+		})
+	}
+}
+
+// BenchmarkPlainEnd is why amd64 has code of its own.
+func BenchmarkPlainEnd(b *testing.B) {
+	raw := []byte(order)
+	for name, find := range map[string]func([]byte, int) int{"tuned": plainEnd, "portable": plainEndByWords} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				for i := 0; i < len(raw); {
+					i = find(raw, i) + 1
 				}
 			}
 		})

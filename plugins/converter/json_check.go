@@ -3,6 +3,8 @@ package converter
 import (
 	"bytes"
 	"slices"
+
+	"github.com/lockstep/lockstep/connect"
 )
 
 // checker decides whether JSON can be copied instead of decoded and written
@@ -12,18 +14,22 @@ import (
 // Its methods take the position of a value, and return that of its end or invalid.
 type checker struct {
 	// keys holds the keys of the objects that are open.
-	keys []span
+	keys     []string
+	outlines outlines
 }
 
-type span struct{ start, end int }
-
-func (s span) of(b []byte) []byte { return b[s.start:s.end] }
-
 func (c *checker) isPlain(b []byte) bool {
-	c.keys = c.keys[:0]
 	i := skipBlanks(b, 0)
 	// A bare null decodes to a tombstone.
-	return byteAt(b, i) != 'n' && skipBlanks(b, c.value(b, i, 0)) == len(b)
+	isPlain := byteAt(b, i) != 'n' && skipBlanks(b, c.value(b, i, 0, c.outlines.root())) == len(b)
+	c.dropKeys(0)
+	return isPlain
+}
+
+// dropKeys clears them, since they share their record's memory.
+func (c *checker) dropKeys(first int) {
+	clear(c.keys[first:])
+	c.keys = c.keys[:first]
 }
 
 func skipBlanks(b []byte, i int) int {
@@ -33,7 +39,7 @@ func skipBlanks(b []byte, i int) int {
 	return i
 }
 
-func (c *checker) value(b []byte, i, depth int) int {
+func (c *checker) value(b []byte, i, depth int, o *outline) int {
 	switch byteAt(b, i) {
 	case '"':
 		if i = plainEnd(b, i+1); byteAt(b, i) == '"' {
@@ -45,15 +51,18 @@ func (c *checker) value(b []byte, i, depth int) int {
 		}
 		return end
 	case '{':
-		return c.object(b, i, depth+1)
+		return c.object(b, i, depth+1, o)
 	case '[':
-		return c.array(b, i, depth+1)
+		return c.array(b, i, depth+1, o)
 	case 't':
 		return wordEnd(b, i, "true")
 	case 'f':
 		return wordEnd(b, i, "false")
 	case 'n':
 		return wordEnd(b, i, "null")
+	}
+	if end := shortNumberEnd(b, i); end != invalid {
+		return end
 	}
 	end, form := numberEnd(b, i)
 	if end == invalid || !isPlainNumber(b[i:end], form) {
@@ -62,7 +71,7 @@ func (c *checker) value(b []byte, i, depth int) int {
 	return end
 }
 
-func (c *checker) array(b []byte, i, depth int) int {
+func (c *checker) array(b []byte, i, depth int, o *outline) int {
 	if depth > maxDepth {
 		return invalid
 	}
@@ -70,7 +79,7 @@ func (c *checker) array(b []byte, i, depth int) int {
 		return i + 1
 	}
 	for {
-		switch i = skipBlanks(b, c.value(b, i, depth)); byteAt(b, i) {
+		switch i = skipBlanks(b, c.value(b, i, depth, o)); byteAt(b, i) {
 		case ',':
 			i = skipBlanks(b, i+1)
 		case ']':
@@ -81,15 +90,36 @@ func (c *checker) array(b []byte, i, depth int) int {
 	}
 }
 
-func (c *checker) object(b []byte, i, depth int) int {
+func (c *checker) object(b []byte, i, depth int, o *outline) int {
 	if depth > maxDepth {
 		return invalid
 	}
 	if i = skipBlanks(b, i+1); byteAt(b, i) == '}' {
 		return i + 1
 	}
+	members, met := o.expected(), 0
+	for ; met < len(members) && hasAt(b, i, members[met].label); met++ {
+		m := &members[met]
+		switch i = skipBlanks(b, c.value(b, skipBlanks(b, i+len(m.label)), depth, &m.inner)); byteAt(b, i) {
+		case ',':
+			i = skipBlanks(b, i+1)
+		case '}':
+			return i + 1
+		default:
+			return invalid
+		}
+	}
+	return c.otherMembers(b, i, depth, o, members[:met])
+}
+
+// otherMembers takes the rest of an object, from the first key that was not expected.
+func (c *checker) otherMembers(b []byte, i, depth int, o *outline, met []member) int {
 	var sieve keySieve
 	first := len(c.keys)
+	for n := range met {
+		sieve.add(met[n].key)
+		c.keys = append(c.keys, met[n].key)
+	}
 	for byteAt(b, i) == '"' {
 		end := plainEnd(b, i+1) + 1
 		if byteAt(b, end-1) != '"' {
@@ -99,8 +129,8 @@ func (c *checker) object(b []byte, i, depth int) int {
 				return invalid
 			}
 		}
-		key := span{i + 1, end - 1}
-		if sieve.add(key.of(b)) && len(c.keys)-first < fewKeys && hasKey(b, c.keys[first:], key) {
+		key := connect.SharedStringValue(b[i+1 : end-1]).Text()
+		if sieve.add(key) && len(c.keys)-first < fewKeys && slices.Contains(c.keys[first:], key) {
 			return invalid
 		}
 		c.keys = append(c.keys, key)
@@ -108,14 +138,13 @@ func (c *checker) object(b []byte, i, depth int) int {
 		if i = skipBlanks(b, end); byteAt(b, i) != ':' {
 			return invalid
 		}
-		switch i = skipBlanks(b, c.value(b, skipBlanks(b, i+1), depth)); byteAt(b, i) {
+		switch i = skipBlanks(b, c.value(b, skipBlanks(b, i+1), depth, nil)); byteAt(b, i) {
 		case ',':
 			i = skipBlanks(b, i+1)
 		case '}':
-			if keys := c.keys[first:]; len(keys) > fewKeys && hasDuplicate(b, keys) {
+			if !c.closeObject(o, first) {
 				return invalid
 			}
-			c.keys = c.keys[:first]
 			return i + 1
 		default:
 			return invalid
@@ -124,14 +153,39 @@ func (c *checker) object(b []byte, i, depth int) int {
 	return invalid
 }
 
-func hasKey(b []byte, keys []span, key span) bool {
-	return slices.ContainsFunc(keys, func(other span) bool { return bytes.Equal(other.of(b), key.of(b)) })
+// closeObject takes an object's keys off the stack, and reports whether they differ.
+func (c *checker) closeObject(o *outline, first int) bool {
+	keys := c.keys[first:]
+	var lesson []string
+	if o.miss() {
+		lesson = slices.Clone(keys)
+	}
+	if len(keys) > fewKeys && hasDuplicate(keys) {
+		return false
+	}
+	if lesson != nil {
+		c.outlines.learn(o, lesson)
+	}
+	c.dropKeys(first)
+	return true
 }
 
 // hasDuplicate reorders keys.
-func hasDuplicate(b []byte, keys []span) bool {
-	slices.SortFunc(keys, func(x, y span) int { return bytes.Compare(x.of(b), y.of(b)) })
-	return len(slices.CompactFunc(keys, func(x, y span) bool { return bytes.Equal(x.of(b), y.of(b)) })) < len(keys)
+func hasDuplicate(keys []string) bool {
+	slices.Sort(keys)
+	return len(slices.Compact(keys)) < len(keys)
+}
+
+// shortNumberEnd takes the commonest plain numbers: those from 1 up without an exponent, whose digits are few.
+func shortNumberEnd(b []byte, start int) int {
+	i := digitsEnd(b, start)
+	if byteAt(b, i) == '.' {
+		i = digitsEnd(b, i+1)
+	}
+	if byteAt(b, start) == '0' || i-start > safeDigits || isExponentMark(byteAt(b, i)) {
+		return invalid
+	}
+	return i
 }
 
 // isPlainNumber reports whether a reader gets the same INT64 or FLOAT64 from

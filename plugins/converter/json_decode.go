@@ -2,6 +2,7 @@ package converter
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/lockstep/lockstep/connect"
 	"github.com/lockstep/lockstep/plugins/converter/internal/mapping"
@@ -23,6 +24,8 @@ type decoder struct {
 	entries []connect.Entry
 	// seen says which fields of the open structs have been read.
 	seen []bool
+
+	outlines outlines
 }
 
 // document reads a whole text. Without a schema, n is nil.
@@ -39,7 +42,7 @@ func (d *decoder) document(text []byte, n *node) (*connect.Schema, connect.Value
 func (d *decoder) payload(n *node) connect.Value {
 	d.filled = 0
 	d.tally.Reset()
-	return d.item(n)
+	return d.item(n, d.outlines.root())
 }
 
 // grow fails unless the value may take so many more bytes.
@@ -59,19 +62,25 @@ func (d *decoder) result(n *node, value connect.Value) (*connect.Schema, connect
 	return n.schema, value, nil
 }
 
-func (d *decoder) schemaless() connect.Value {
+func (d *decoder) schemaless(o *outline) connect.Value {
 	switch d.peek() {
 	case '"':
 		return connect.SharedStringValue(d.string())
 	case '{':
-		return d.object(nil)
+		return d.object(nil, o)
 	case '[':
-		return d.array(nil)
+		return d.array(nil, o)
 	case 't', 'f':
 		return connect.BoolValue(d.boolean())
 	case 'n':
 		d.word("null")
 		return connect.Value{}
+	}
+	if short, end := readShortNumber(d.text, d.pos); end != invalid {
+		if d.pos = end; short.scale == 0 {
+			return connect.Int64Value(short.integer())
+		}
+		return connect.Float64Value(short.float())
 	}
 	text, form := d.number()
 	if form == integerForm {
@@ -87,44 +96,72 @@ func (d *decoder) failRange(typ connect.Type, number []byte) {
 }
 
 // item reads any value. Without a schema, n is nil.
-func (d *decoder) item(n *node) connect.Value {
+func (d *decoder) item(n *node, o *outline) connect.Value {
 	if n == nil {
-		return d.schemaless()
+		return d.schemaless(o)
 	}
 	return d.typed(n)
 }
 
-func (d *decoder) array(elem *node) connect.Value {
+func (d *decoder) array(elem *node, o *outline) connect.Value {
 	first := len(d.elems)
 	for ok := d.enter(']'); ok; ok = d.more(']') {
-		value := d.item(elem)
+		value := d.item(elem, o)
 		d.grow(connect.ValueBytes)
 		d.elems = append(d.elems, value)
 	}
 	return connect.ArrayValue(d.arena.Values.Pop(&d.elems, first)...)
 }
 
-func (d *decoder) object(elem *node) connect.Value {
+func (d *decoder) object(elem *node, o *outline) connect.Value {
+	first, open := len(d.entries), d.enter('}')
+	for members := o.expected(); open && len(members) > 0 && d.acceptLabel(members[0].label); members = members[1:] {
+		d.pushEntry(members[0].key, elem, &members[0].inner)
+		open = d.more('}')
+	}
+	if !open {
+		return connect.MapValue(d.arena.Entries.Pop(&d.entries, first)...)
+	}
+	entries := d.otherEntries(elem, first)
+	if d.err == nil && o.miss() {
+		keys := make([]string, len(entries))
+		for i := range entries {
+			keys[i] = entries[i].Key.Text()
+		}
+		d.outlines.learn(o, keys)
+	}
+	return connect.MapValue(entries...)
+}
+
+// otherEntries reads the rest of an object, from the first key that was not expected, and returns all its entries.
+func (d *decoder) otherEntries(elem *node, first int) []connect.Entry {
 	var sieve keySieve
-	first, mayRepeat := len(d.entries), false
-	for ok := d.enter('}'); ok; ok = d.more('}') {
-		key := d.key()
-		entry := connect.Entry{Key: connect.SharedStringValue(key), Value: d.item(elem)}
-		if d.err != nil && isLoss(d.err) {
-			d.err = mapping.InField(d.err, string(key))
-		}
+	for _, met := range d.entries[first:] {
+		sieve.add(met.Key.Text())
+	}
+	mayRepeat := false
+	for open := true; open; open = d.more('}') {
+		key := connect.SharedStringValue(d.key()).Text()
 		if earlier := d.entries[first:]; sieve.add(key) && !mayRepeat {
-			mayRepeat = len(earlier) >= fewKeys ||
-				slices.ContainsFunc(earlier, func(e connect.Entry) bool { return e.Key.Text() == string(key) })
+			mayRepeat = len(earlier) >= fewKeys || slices.ContainsFunc(earlier, func(e connect.Entry) bool { return e.Key.Text() == key })
 		}
-		d.grow(2 * connect.ValueBytes)
-		d.entries = append(d.entries, entry)
+		d.pushEntry(key, elem, nil)
 	}
 	entries := d.arena.Entries.Pop(&d.entries, first)
 	if mayRepeat {
-		entries = d.distinct(entries)
+		return d.distinct(entries)
 	}
-	return connect.MapValue(entries...)
+	return entries
+}
+
+// pushEntry reads the value of a key.
+func (d *decoder) pushEntry(key string, elem *node, o *outline) {
+	value := d.item(elem, o)
+	if d.err != nil && isLoss(d.err) {
+		d.err = mapping.InField(d.err, strings.Clone(key))
+	}
+	d.grow(2 * connect.ValueBytes)
+	d.entries = append(d.entries, connect.Entry{Key: connect.StringValue(key), Value: value})
 }
 
 const errRepeated = lossError("Invalid value: two fields have the same name")

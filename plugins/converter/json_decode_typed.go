@@ -36,8 +36,8 @@ type node struct {
 type field struct {
 	*node
 	name string
-	// label is the name and the colon, as compact JSON spells them.
-	label []byte
+	// label is what [labelOf] gives for the name.
+	label string
 }
 
 var (
@@ -110,6 +110,12 @@ func (d *decoder) readBoolean(n *node) connect.Value {
 }
 
 func (d *decoder) readInteger(n *node) connect.Value {
+	if short, end := readShortNumber(d.text, d.pos); end != invalid && short.scale == 0 {
+		if value, fits := mapping.Integer(n.schema.Type, short.integer()); fits {
+			d.pos = end
+			return value
+		}
+	}
 	if !d.atNumber() {
 		return d.wrongType(n)
 	}
@@ -135,7 +141,13 @@ func (d *decoder) readFloat32(n *node) connect.Value {
 	return connect.Float32Value(float32(d.float(n, 32)))
 }
 
-func (d *decoder) readFloat64(n *node) connect.Value { return connect.Float64Value(d.float(n, 64)) }
+func (d *decoder) readFloat64(n *node) connect.Value {
+	if short, end := readShortNumber(d.text, d.pos); end != invalid {
+		d.pos = end
+		return connect.Float64Value(short.float())
+	}
+	return connect.Float64Value(d.float(n, 64))
+}
 
 func (d *decoder) float(n *node, size int) float64 {
 	if d.atNumber() {
@@ -230,7 +242,7 @@ func (d *decoder) readArray(n *node) connect.Value {
 	if d.peek() != '[' {
 		return d.wrongType(n)
 	}
-	return d.array(n.elem)
+	return d.array(n.elem, nil)
 }
 
 func (d *decoder) readMap(n *node) connect.Value {
@@ -238,7 +250,7 @@ func (d *decoder) readMap(n *node) connect.Value {
 		if d.peek() != '{' {
 			return d.mismatch("Maps with string fields should be encoded as JSON objects, but found %s")
 		}
-		return d.object(n.elem)
+		return d.object(n.elem, nil)
 	}
 	if d.peek() != '[' {
 		return d.mismatch("Maps with non-string fields should be encoded as JSON array of tuples, but found %s")
@@ -280,9 +292,27 @@ func (d *decoder) readStruct(n *node) connect.Value {
 	}
 	d.grow(len(n.fields) * connect.ValueBytes)
 	values := d.arena.Values.Take(len(n.fields))
-	next, first := 0, len(d.seen)
-	d.seen = append(d.seen, make([]bool, len(values))...)
-	for ok := d.enter('}'); ok; ok = d.more('}') {
+	// Writers nearly always follow the schema's order, and then no field can come twice.
+	next, open := 0, d.enter('}')
+	for ; open && next < len(values) && d.acceptLabel(n.fields[next].label); next++ {
+		if values[next] = d.typed(n.fields[next].node); d.err != nil {
+			d.err = mapping.InField(d.err, n.fields[next].name)
+		}
+		open = d.more('}')
+	}
+	if open || next < len(values) {
+		d.readOtherFields(n, values, next, open)
+	}
+	return connect.StructValue(values...)
+}
+
+// readOtherFields completes a struct whose fields before next have been read. Open says that a member follows.
+func (d *decoder) readOtherFields(n *node, values []connect.Value, next int, open bool) {
+	first := len(d.seen)
+	for i := range values {
+		d.seen = append(d.seen, i < next)
+	}
+	for ; open; open = d.more('}') {
 		i, known := d.fieldAt(n, next)
 		if !known {
 			continue
@@ -305,14 +335,11 @@ func (d *decoder) readStruct(n *node) connect.Value {
 		}
 	}
 	d.seen = d.seen[:first]
-	return connect.StructValue(values...)
 }
 
-// fieldAt reads a member's name, and passes over the value of one that n lacks. Writers nearly
-// always follow the schema's order, so it tries the expected field before parsing anything.
+// fieldAt reads a member's name, and passes over the value of one that n lacks. It tries the expected field before parsing anything.
 func (d *decoder) fieldAt(n *node, expected int) (int, bool) {
-	if d.peek(); expected < len(n.fields) && bytes.HasPrefix(d.text[d.pos:], n.fields[expected].label) {
-		d.pos += len(n.fields[expected].label)
+	if expected < len(n.fields) && d.acceptLabel(n.fields[expected].label) {
 		return expected, true
 	}
 	name := d.key()
@@ -327,7 +354,4 @@ func (d *decoder) fieldAt(n *node, expected int) (int, bool) {
 	return i, known
 }
 
-func newField(name string, n *node) field {
-	label, _ := connect.AppendJSON(nil, nil, connect.StringValue(name), connect.JSONFormat{})
-	return field{n, name, append(label, ':')}
-}
+func newField(name string, n *node) field { return field{n, name, labelOf(name)} }

@@ -120,7 +120,7 @@ func (d *decoder) schemaMember(m *schemaMembers, key string) {
 }
 
 func (d *decoder) parameters() (parameters []connect.Parameter) {
-	for _, e := range d.object(nil).Entries() {
+	for _, e := range d.object(nil, nil).Entries() {
 		if e.Value.Type() != connect.TypeString {
 			d.fail(mapping.Error("Schema parameters must have string values."))
 			return nil

@@ -73,6 +73,15 @@ func (r *reader) accept(c byte) bool {
 	return true
 }
 
+// acceptLabel reads a member's name and its colon, if they are spelled so.
+func (r *reader) acceptLabel(label string) bool {
+	if r.peek(); !hasAt(r.text, r.pos, label) {
+		return false
+	}
+	r.pos += len(label)
+	return true
+}
+
 // enter reads the bracket that peek has seen, and reports whether an item follows.
 func (r *reader) enter(closer byte) bool {
 	if r.err != nil {
@@ -183,6 +192,10 @@ func (r *reader) boolean() bool {
 	r.word("false")
 	return false
 }
+
+type span struct{ start, end int }
+
+func (s span) of(b []byte) []byte { return b[s.start:s.end] }
 
 // skip checks a value's syntax, and returns its place.
 func (r *reader) skip() span {

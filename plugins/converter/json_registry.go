@@ -93,7 +93,7 @@ func (d *decoder) readEntries(n *node) connect.Value {
 	if d.peek() != '[' {
 		return d.mismatch("Maps with non-string fields should be encoded as JSON array of objects, but found %s")
 	}
-	pairs := d.array(n.elem).Elems()
+	pairs := d.array(n.elem, nil).Elems()
 	if d.err != nil {
 		return connect.Value{}
 	}

@@ -38,9 +38,9 @@ const (
 	hasLoneSurrogate
 )
 
-// plainEnd returns the position of the first quote, backslash, control
+// plainEndByWords returns the position of the first quote, backslash, control
 // character or byte beyond ASCII from b[i] on, or len(b).
-func plainEnd(b []byte, i int) int {
+func plainEndByWords(b []byte, i int) int {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	for ; i <= len(b)-8; i += 8 {
 		// Eight bytes at once. Borrows can mark other bytes, but only after a true mark.
@@ -133,8 +133,8 @@ func numberEnd(b []byte, i int) (int, numberForm) {
 	if byteAt(b, i) == '.' {
 		i, form = digitsEnd(b, i+1), fractionForm
 	}
-	if c := byteAt(b, i); c == 'e' || c == 'E' {
-		if c = byteAt(b, i+1); c == '+' || c == '-' {
+	if isExponentMark(byteAt(b, i)) {
+		if c := byteAt(b, i+1); c == '+' || c == '-' {
 			i++
 		}
 		i, form = digitsEnd(b, i+1), exponentForm
@@ -155,6 +155,13 @@ func digitsEnd(b []byte, start int) int {
 
 func isDigit(c byte) bool { return c-'0' <= 9 }
 
+func isExponentMark(c byte) bool { return c == 'e' || c == 'E' }
+
+// hasAt reports whether text is at b[i].
+func hasAt(b []byte, i int, text string) bool {
+	return uint(i) <= uint(len(b)) && len(text) <= len(b)-i && string(b[i:i+len(text)]) == text
+}
+
 // wordEnd returns the position after true, false or null.
 func wordEnd(b []byte, i int, word string) int {
 	if end := i + len(word); end <= len(b) && string(b[i:end]) == word {
@@ -172,7 +179,7 @@ const fewKeys = 64
 type keySieve [4]uint64
 
 // add reports whether key may have been added before.
-func (s *keySieve) add(key []byte) bool {
+func (s *keySieve) add(key string) bool {
 	hash := byte(len(key))
 	if hash != 0 {
 		hash = hash*59 + key[0]*31 + key[len(key)/2]*7 + key[len(key)-1]
