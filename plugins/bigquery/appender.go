@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 
 	bq "cloud.google.com/go/bigquery"
 	"cloud.google.com/go/bigquery/storage/apiv1/storagepb"
@@ -54,6 +55,8 @@ type appendRequest struct {
 	nulls  map[string]storagepb.AppendRowsRequest_MissingValueInterpretation
 	// offset is nil for a default stream.
 	offset *wrapperspb.Int64Value
+	// copied holds the rows once they are detached.
+	copied *[]byte
 }
 
 func newAppendRequest(set *rowSet, rows []int, offset *wrapperspb.Int64Value) *appendRequest {
@@ -64,13 +67,26 @@ func newAppendRequest(set *rowSet, rows []int, offset *wrapperspb.Int64Value) *a
 	return r
 }
 
+// spareCopies holds the memory of answered requests, as *[]byte.
+var spareCopies sync.Pool
+
 // detach copies the rows, which have at most size bytes, so that they outlive their set.
 func (r *appendRequest) detach(size int) {
-	data := make([]byte, 0, size)
+	// A small request must not hold the memory of a large one.
+	if r.copied, _ = spareCopies.Get().(*[]byte); r.copied == nil || cap(*r.copied) < size || cap(*r.copied) > 2*size {
+		r.copied = new(make([]byte, 0, size+size/8))
+	}
+	data := (*r.copied)[:0]
 	for i, row := range r.rows {
 		data = append(data, row...)
 		r.rows[i] = data[len(data)-len(row):]
 	}
+}
+
+// release gives up the rows of a detached request, which will not be sent again.
+func (r *appendRequest) release() {
+	spareCopies.Put(r.copied)
+	r.rows, r.copied = nil, nil
 }
 
 // append sends rows of a set, at an offset unless that is nil. The rows are

@@ -133,6 +133,7 @@ func (s *stage) hear(ctx context.Context, stream *bufferedStream) error {
 	for attempt := 1; ; attempt++ {
 		err := s.nextReply(ctx, stream)
 		if err == nil || status.Code(err) == codes.AlreadyExists && stream.unanswered[0].repeated {
+			stream.unanswered[0].release()
 			if stream.unanswered = slices.Delete(stream.unanswered, 0, 1); len(stream.unanswered) == 0 {
 				s.clients.connections.put(stream.carrier)
 				stream.carrier = nil

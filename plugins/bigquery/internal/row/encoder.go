@@ -69,6 +69,11 @@ func (b *Buffer) pushRecord(c *column) record {
 	return r
 }
 
+// awaitsOne reports whether a column, which may be nil, takes a single value and has been given none.
+func (b *Buffer) awaitsOne(r record, c *column) bool {
+	return c != nil && !c.Repeated && b.marks[r.marks+c.index] == 0
+}
+
 func (b *Buffer) popRecord(r record) error {
 	err := b.checkRequired(r)
 	b.marks = b.marks[:r.marks]
@@ -138,9 +143,12 @@ func (e *Encoder) members(b *Buffer, r record, p *plan, v connect.Value) error {
 			bound = p.fields[bound.column.index]
 		}
 		var err error
-		if b.spill.open {
+		switch c := bound.column; {
+		case p == schemaless && b.awaitsOne(r, c) && c != e.overflow.column && b.takeSchemalessShortcut(c, entry.Value):
+			b.marks[r.marks+c.index] = r.claim | filled
+		case b.spill.open:
 			err = e.memberOrSpill(b, r, &bound, entry)
-		} else {
+		default:
 			err = e.member(b, r, &bound, entry.Value)
 		}
 		if err != nil {
@@ -156,7 +164,7 @@ func (e *Encoder) fields(b *Buffer, r record, p *plan, values []connect.Value) e
 	}
 	for i, v := range values {
 		bound := &p.fields[i]
-		if c := bound.column; c != nil && !c.Repeated && b.marks[r.marks+c.index] == 0 && b.takeShortcut(c, bound.plan, v) {
+		if c := bound.column; b.awaitsOne(r, c) && b.takeShortcut(c, bound.plan, v) {
 			b.marks[r.marks+c.index] = r.claim | filled
 		} else if err := e.member(b, r, bound, v); err != nil {
 			return err

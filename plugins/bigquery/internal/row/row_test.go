@@ -295,6 +295,40 @@ func TestShortcutsChangeNothing(t *testing.T) {
 	}
 }
 
+// A field of a map may take a shortcut, which a part that has a column of its own does not.
+func TestSchemalessShortcutsChangeNothing(t *testing.T) {
+	values := []connect.Value{
+		{}, connect.BoolValue(true), connect.StringValue(""), connect.StringValue("12"), connect.StringValue("\xff"),
+		connect.Int32Value(7), connect.Int64Value(0), connect.Int64Value(1000), connect.Int64Value(math.MinInt64),
+		connect.MillisValue(connect.LogicalTimestamp, 5), connect.NumberValue("0.12345678901234567890123"),
+	}
+	for _, f := range []float64{0, math.Copysign(0, -1), 5, -249.95, 1.2345678901234567e-20, 1.2345678901234567e-23, 9.876543210987654e19, 1e38, math.NaN()} {
+		values = append(values, connect.Float64Value(f))
+	}
+	for _, column := range []bq.FieldSchema{
+		{Type: "STRING"}, {Type: "STRING", MaxLength: 1}, {Type: "STRING", Repeated: true}, {Type: "BOOLEAN"}, {Type: "INTEGER"},
+		{Type: "BIGNUMERIC"}, {Type: "BIGNUMERIC", Precision: 3, Scale: 1}, {Type: "NUMERIC"},
+	} {
+		for _, description := range []string{"", "Inferred from JSON."} {
+			column.Name, column.Description = "c", description
+			layout := row.NewLayout(bq.Schema{&column}, &defaults)
+			write := func(part row.Part, v connect.Value) string {
+				var buffer row.Buffer
+				if err := layout.Encoder(&row.Shape{Parts: []row.Part{part}}).Append(&buffer, []connect.Value{v}); err != nil {
+					return err.Error()
+				}
+				return string(buffer.Row(0))
+			}
+			for i, v := range values {
+				got, want := write(row.Part{}, connect.MapValue(connect.Entry{Key: connect.StringValue("c"), Value: v})), write(row.Part{Column: "c"}, v)
+				if got != want {
+					t.Errorf("value %d in %+v: %q, and not %q", i, column, got, want)
+				}
+			}
+		}
+	}
+}
+
 func TestSchemasThatGiveNoTable(t *testing.T) {
 	text := &connect.Schema{Type: connect.TypeString}
 	of := func(names ...string) *connect.Schema {

@@ -3,6 +3,7 @@ package row
 import (
 	"encoding/binary"
 	"math"
+	"strconv"
 	"time"
 	"unicode/utf8"
 
@@ -72,5 +73,45 @@ func (b *Buffer) takeShortcut(c *column, p *plan, v connect.Value) bool {
 		data = binary.AppendUvarint(data, uint64(count*unit))
 	}
 	b.data = data
+	return true
+}
+
+// The plans by which a plain value without a schema takes the shortcuts of one that has it.
+var (
+	plainInteger = &plan{schema: &connect.Schema{Type: connect.TypeInt64}, shortcut: copyInteger}
+	plainBool    = &plan{schema: &connect.Schema{Type: connect.TypeBoolean}, shortcut: copyBool}
+	plainString  = &plan{schema: &connect.Schema{Type: connect.TypeString}, shortcut: copyString}
+)
+
+// takeSchemalessShortcut is [Buffer.takeShortcut] for the pairings that plain JSON and inferred columns make.
+func (b *Buffer) takeSchemalessShortcut(c *column, v connect.Value) bool {
+	if b.format != Proto || v.Logical() != "" {
+		return false
+	}
+	switch c.Type {
+	case bq.StringFieldType:
+		return c.MaxLength == 0 && b.takeShortcut(c, plainString, v)
+	case bq.BooleanFieldType:
+		return b.takeShortcut(c, plainBool, v)
+	case bq.IntegerFieldType:
+		return b.takeShortcut(c, plainInteger, v)
+	case bq.BigNumericFieldType:
+		return c.Precision == 0 && b.spellNumber(c, v)
+	default:
+		return false
+	}
+}
+
+// spellNumber writes an INT64, or a FLOAT64 whose digits are sure to fit a BIGNUMERIC.
+func (b *Buffer) spellNumber(c *column, v connect.Value) bool {
+	switch _, long := v.Digits(); {
+	case v.Type() == connect.TypeInt64 && v.Nanos() == 0:
+		b.text = strconv.AppendInt(b.text[:0], v.Int(), 10)
+	case v.Type() == connect.TypeFloat64 && !long && 1e-20 < math.Abs(v.Float()) && math.Abs(v.Float()) < 1e20:
+		b.text = strconv.AppendFloat(b.text[:0], v.Float(), 'f', -1, 64)
+	default:
+		return false
+	}
+	b.data = append(binary.AppendUvarint(binary.AppendUvarint(b.data, c.tag), uint64(len(b.text))), b.text...)
 	return true
 }
