@@ -19,6 +19,7 @@ const (
 	lockstepAgain contenderName = "lockstep-again"
 	lockstepPlain contenderName = "lockstep-plain"
 	lockstepNear  contenderName = "lockstep-near"
+	lockstepAiven contenderName = "lockstep-aiven"
 	fetchLoop     contenderName = "fetch-loop"
 )
 

@@ -48,6 +48,8 @@ type heat struct {
 const (
 	transformsName = "transforms"
 	avroName       = "avro"
+
+	intoStorageWrite = "into a Storage Write endpoint that only counts, exactly once; Java only converts and discards them"
 )
 
 var (
@@ -63,7 +65,7 @@ var (
 		targets: figures{recordsPerSecond: 5, recordsPerCPUSecond: 8, peakMB: 8, readyMillis: 10},
 	}
 	bigQuery = pipeline{
-		name: "bigquery", title: "with schemas into a Storage Write endpoint that only counts, exactly once; Java only converts and discards them",
+		name: "bigquery", title: "with schemas " + intoStorageWrite,
 		records: 3_000_000, input: testbed.NumberedRecordsWithSchema, worker: withSchemas, open: openWriteEndpoint, java: discardSink,
 		ours: contender{connector: exactlyOnce}, targets: figures{recordsPerCPUSecond: 3, peakMB: 8},
 	}
@@ -85,7 +87,21 @@ var pipelines = []pipeline{
 		name: "opensearch", title: "into OpenSearch",
 		records: 300_000, input: testbed.NumberedRecords, open: openIndex, java: aivensConnector,
 	},
+	counter.against("counter-elasticsearch", "Confluent's class for Elasticsearch against Aiven's for OpenSearch, both in Lockstep",
+		contender{connector: confluentsClass}, contender{name: lockstepAiven}),
+	{
+		name: "elasticsearch", title: "into Elasticsearch, over TLS",
+		records: 300_000, input: testbed.NumberedRecords, open: openElasticsearchIndex,
+	},
 	bigQuery,
+	func(p pipeline) pipeline {
+		p.name, p.title, p.targets = "bigquery-schemaless", "without schemas "+intoStorageWrite, figures{}
+		p.input, p.worker = testbed.NumberedRecords, nil
+		return p
+	}(bigQuery),
+	// With the default of a minute, a run would end before its first MERGE.
+	bigQuery.upserting("merge", openMergeEndpoint, testbed.Properties{"upsertMethod": "MERGE", "mergeIntervalMs": "2000"}),
+	bigQuery.upserting("cdc", openWriteEndpoint, testbed.Properties{"upsertMethod": "CDC"}),
 	{
 		name: transformsName, title: "with schemas through MaskField, ReplaceField and InsertField into a sink that reads every field and discards",
 		records: 3_000_000, input: testbed.NumberedRecordsWithSchema, worker: withSchemas, open: openTransformedCount,
@@ -145,6 +161,13 @@ var pipelines = []pipeline{
 func (p pipeline) reading(name, what string, records int, input func(int) iter.Seq[*kgo.Record], produce ...kgo.Opt) pipeline {
 	p.name, p.title, p.targets = p.name+"-"+name, what+" "+p.title, figures{}
 	p.records, p.input, p.produce = records, input, produce
+	return p
+}
+
+// upserting returns the pipeline with a row in BigQuery for each key, and no targets.
+func (p pipeline) upserting(name string, open func(context.Context, heat) (destination, error), method testbed.Properties) pipeline {
+	p.name, p.title, p.open, p.targets = p.name+"-"+name, "as upserts by "+method["upsertMethod"]+", "+p.title, open, figures{}
+	p.ours.connector = p.ours.connector.With(method).With(testbed.Properties{"upsertEnabled": "true", "kafkaKeyFieldName": "kafka_key"})
 	return p
 }
 

@@ -10,15 +10,29 @@ import (
 )
 
 // A writeEndpoint takes rows by the Storage Write API, and only counts them.
-type writeEndpoint struct{ server *writecounter.Server }
+type writeEndpoint struct {
+	server *writecounter.Server
+	// published counts the rows that a reader of the table would see.
+	published func(*writecounter.Server) int64
+}
 
-// openWriteEndpoint gives Java a sink that discards.
-func openWriteEndpoint(ctx context.Context, h heat) (destination, error) {
-	if h.contender == javaStock || h.contender == javaTuned {
-		return newDiscardCount(h.bed)
+var (
+	openWriteEndpoint = writeEndpointOpener(func(server *writecounter.Server) int64 {
+		_, flushed := server.Rows()
+		return flushed
+	})
+	openMergeEndpoint = writeEndpointOpener((*writecounter.Server).Merged)
+)
+
+// writeEndpointOpener gives Java a sink that discards.
+func writeEndpointOpener(published func(*writecounter.Server) int64) func(context.Context, heat) (destination, error) {
+	return func(ctx context.Context, h heat) (destination, error) {
+		if h.contender == javaStock || h.contender == javaTuned {
+			return newDiscardCount(h.bed)
+		}
+		server, err := writecounter.Start(ctx)
+		return writeEndpoint{server, published}, err
 	}
-	server, err := writecounter.Start(ctx)
-	return writeEndpoint{server}, err
 }
 
 func (e writeEndpoint) connector() testbed.Properties {
@@ -46,14 +60,15 @@ func (e writeEndpoint) received(context.Context) (int, error) {
 func (e writeEndpoint) stored(ctx context.Context) (int, error) {
 	ctx, cancel := context.WithTimeout(ctx, stallLimit)
 	defer cancel()
-	var appended, flushed int64
+	var published int64
 	err := testbed.WaitFor(ctx, func() error {
-		if appended, flushed = e.server.Rows(); flushed < appended {
-			return fmt.Errorf("%d of %d rows are flushed", flushed, appended)
+		appended, _ := e.server.Rows()
+		if published = e.published(e.server); published < appended {
+			return fmt.Errorf("%d of %d rows are published", published, appended)
 		}
 		return nil
 	})
-	return int(flushed), err
+	return int(published), err
 }
 
 func (e writeEndpoint) close(context.Context) error { return e.server.Close() }

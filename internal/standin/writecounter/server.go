@@ -20,9 +20,10 @@ const (
 	flowControlBytes = 16 << 20
 )
 
-// A Server keeps tables' definitions over REST, and streams' lengths over gRPC.
+// A Server keeps tables' definitions and jobs' IDs over REST, and streams' lengths over gRPC.
 type Server struct {
 	streams  *streams
+	jobs     *jobs
 	rest     *httptest.Server
 	grpc     *grpc.Server
 	grpcAddr net.Addr
@@ -36,10 +37,14 @@ func Start(ctx context.Context) (*Server, error) {
 		return nil, err
 	}
 	tables := new(tables)
+	streams := &streams{tables: tables, byName: map[string]*stream{}}
+	jobs := &jobs{streams: streams}
 	routes := http.NewServeMux()
 	tables.register(routes)
+	jobs.register(routes)
 	s := &Server{
-		streams: &streams{tables: tables, byName: map[string]*stream{}},
+		streams: streams,
+		jobs:    jobs,
 		rest:    httptest.NewServer(routes),
 		grpc: grpc.NewServer(grpc.MaxRecvMsgSize(maxAppendBytes),
 			grpc.StaticStreamWindowSize(flowControlBytes), grpc.StaticConnWindowSize(flowControlBytes)),
@@ -60,6 +65,9 @@ func (s *Server) StorageEndpoint() string { return "http://" + s.grpcAddr.String
 // Rows returns how many rows have been appended, and how many of those a flush
 // has made visible.
 func (s *Server) Rows() (appended, flushed int64) { return s.streams.rows() }
+
+// Merged returns how many rows had been appended when the last MERGE came.
+func (s *Server) Merged() int64 { return s.jobs.merged.Load() }
 
 // Close ends every connection.
 func (s *Server) Close() error {
