@@ -49,6 +49,9 @@ type Strategy struct {
 	// The topic then has one partition, whose batches are written one at a time. Like any record,
 	// a truncation may be written again, and late.
 	Truncates bool
+	// Eager says that all of a sink's tasks must stop at each rebalance, so that nothing is committed for a batch once
+	// a later [Batch.Generation] has begun. Otherwise a task that keeps its partitions goes on as it was.
+	Eager bool
 	// Doc says in a sentence how the guarantee is kept.
 	Doc string
 }

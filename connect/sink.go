@@ -123,7 +123,8 @@ type Batch struct {
 	// They include records that were filtered, dead-lettered, compacted away or
 	// stored by an earlier attempt, so they cannot be told from Records.
 	Ranges []OffsetRange
-	// Generation is that of the consumer group when it assigned these partitions.
+	// Generation is that of the consumer group when it assigned these partitions. Other tasks may
+	// be at work under earlier ones, unless the strategy is [Strategy.Eager].
 	Generation int32
 	// Replays is empty unless a [Publisher] has given up on some of these records.
 	Replays []Replay

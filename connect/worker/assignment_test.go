@@ -56,7 +56,7 @@ func TestManyTopicsSpreadEvenlyOverTasks(t *testing.T) {
 	sink := &memorySink{}
 	config := b.narrowTopics(300, 8)
 	b.startWorker(nil, sink.plugin()).create("c", config)
-	b.awaitSpread("roundrobin", 37, 37, 37, 37, 38, 38, 38, 38)
+	b.awaitSpread("cooperative-sticky", 37, 37, 37, 37, 38, 38, 38, 38)
 	b.produce(values("in-299", 0, "a")...)
 	sink.await(t, "a")
 }
@@ -102,18 +102,17 @@ func TestTheGroupFormsWithAMemberThatOffersOnlyRange(t *testing.T) {
 }
 
 // A cooperative member reads on through a rebalance, and gives a partition up only after it.
-func TestNoTaskGetsAPartitionThatACooperativeMemberStillHas(t *testing.T) {
+func TestNobodyGetsAPartitionThatACooperativeMemberStillHas(t *testing.T) {
 	b := startBroker(t)
-	config := with(b.narrowTopics(6, 1), props{"consumer.override." + keyAssignors: assignors("CooperativeSticky")})
-	w := b.startWorker(nil, new(memorySink).plugin())
-	w.create("c", config)
-	b.awaitSpread("cooperative-sticky", 6)
+	config := with(b.narrowTopics(6, 1), props{"topics": "in-0,in-1"})
+	b.startWorker(nil, new(memorySink).plugin()).create("c", config)
+	b.awaitSpread("cooperative-sticky", 2)
 
 	var revoking atomic.Bool
 	released, release := context.WithCancel(t.Context())
 	defer release()
 	join := func(options ...kgo.Opt) {
-		b.client(append(options, kgo.ConsumerGroup("connect-c"), kgo.ConsumeTopics(strings.Split(config["topics"], ",")...),
+		b.client(append(options, kgo.ConsumerGroup("connect-c"), kgo.ConsumeTopics("in-2", "in-3", "in-4", "in-5"),
 			kgo.Balancers(kgo.CooperativeStickyBalancer()), kgo.DisableAutoCommit(), kgo.HeartbeatInterval(100*time.Millisecond))...)
 	}
 	join(kgo.OnPartitionsRevoked(func(_ context.Context, _ *kgo.Client, lost map[string][]int32) {
@@ -122,11 +121,11 @@ func TestNoTaskGetsAPartitionThatACooperativeMemberStillHas(t *testing.T) {
 			<-released.Done()
 		}
 	}))
-	b.awaitSpread("cooperative-sticky", 3, 3)
+	b.awaitSpread("cooperative-sticky", 2, 4)
 
 	join()
 	eventually(t, func() error { return equal(revoking.Load(), true) })
-	b.awaitSpread("cooperative-sticky", 1, 2, 2)
+	b.awaitSpread("cooperative-sticky", 0, 2, 2)
 	release()
 	b.awaitSpread("cooperative-sticky", 2, 2, 2)
 }
@@ -146,7 +145,7 @@ func TestTopicsMeetInOneTaskIfOnlyThatShowsWhereTheyGo(t *testing.T) {
 	b.awaitSpread("range", 0, 4)
 	config["transforms.day.topic.format"] = "${topic}-copy"
 	w.expect(200, "PUT", "/connectors/c/config", jsonOf(config))
-	b.awaitSpread("roundrobin", 2, 2)
+	b.awaitSpread("cooperative-sticky", 2, 2)
 	config = with(config, props{"predicates": "gone", "predicates.gone.type": "RecordIsTombstone", "transforms.day.predicate": "gone"})
 	w.expect(200, "PUT", "/connectors/c/config", jsonOf(config))
 	b.awaitSpread("range", 0, 4)

@@ -60,6 +60,11 @@ func newWorker(ctx context.Context, p *process, parse parser, props map[string]s
 	if java := p.plugins.Java; java != nil {
 		java.WorkFor(javahost.Worker{ID: id, Standalone: s.OffsetFile != "", Props: s.Props})
 	}
+	seat := s.Group.ID + "/" + id
+	clusterName := s.Group.ID
+	if s.OffsetFile != "" {
+		clusterName = seat // Standalone workers may each run a task of one name, and share its partitions.
+	}
 	w.node = cluster.NewNode(cluster.Config{
 		WorkerID: id, Version: version, Log: w.nodeLog,
 		Client: s.Client, Group: s.Group, Topics: s.Topics, Options: s.Cluster, OffsetFile: s.OffsetFile,
@@ -67,7 +72,7 @@ func newWorker(ctx context.Context, p *process, parse parser, props map[string]s
 		Catalog: p.plugins, Defaults: s.Defaults,
 		Tasks: task.Runtime{
 			Budget: budget.New(memory.Records), BatchBudget: budget.New(memory.Batches),
-			Seat:           s.Group.ID + "/" + id,
+			Seat: seat, Cluster: clusterName,
 			CommitInterval: s.CommitInterval, CommitTimeout: s.CommitTimeout, Grace: s.Grace,
 		},
 	})

@@ -57,7 +57,7 @@ var (
 		Doc: "A record may be stored twice, under one record ID by which queries collapse its copies.",
 	}}
 	stagingAlias = strategy{withoutIDs: true, Strategy: connect.Strategy{
-		Name: "staging_alias", Guarantee: connect.ExactlyOnce, Protocol: connect.TwoPhase,
+		Name: "staging_alias", Guarantee: connect.ExactlyOnce, Protocol: connect.TwoPhase, Eager: true, // It deletes the indexes of earlier generations.
 		Doc: "Records go to a new index, which joins the alias that readers use once a fenced commit has decided it.",
 	}}
 

@@ -118,6 +118,7 @@ func (c *Catalog) resolve(r *Report, props map[string]string, defaults Defaults)
 		d.resolveConsumer(r, props, defaults)
 		d.checkRoutes(r, props)
 		d.keepTopicsTogether(r, props)
+		d.judgeGroupProtocol(r, props)
 	}
 	if plugin.Kind == Source || d.Errors.DeadLetterTopic != "" {
 		r.AddClient("producer.override.", &d.Producer, defaults.Producer, props, defaults.Files)

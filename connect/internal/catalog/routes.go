@@ -24,9 +24,11 @@ func (d *Definition) keepTopicsTogether(r *Report, props map[string]string) {
 		return err == nil && ok && router.RoutesByContent()
 	}
 	if slices.ContainsFunc(d.Transforms, routesByContent) {
-		d.Consumer.Assignors = []kafka.Assignor{kafka.Range}
-		r.disregardGiven("consumer.override."+kafka.KeyAssignors,
-			"partitions are assigned by range, so that a task notices two topics whose records a transform sends to one place.", props)
+		d.Consumer.Assignors, d.Consumer.RemoteAssignor = []kafka.Assignor{kafka.Range}, string(kafka.Range)
+		for _, key := range []string{kafka.KeyAssignors, kafka.KeyRemoteAssignor} {
+			r.disregardGiven("consumer.override."+key,
+				"partitions are assigned by range, so that a task notices two topics whose records a transform sends to one place.", props)
+		}
 	}
 }
 

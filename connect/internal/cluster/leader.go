@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"sync"
 	"time"
 
 	"github.com/lockstep/lockstep/connect/internal/cluster/rebalance"
@@ -70,6 +71,8 @@ func (n *Node) doLeadersChores(ctx context.Context) {
 	case <-n.ready:
 	case <-ctx.Done():
 	}
+	var evictions sync.WaitGroup
+	defer evictions.Wait()
 	for led := false; ctx.Err() == nil; {
 		t := n.term.Load()
 		if t.leads && !led {
@@ -79,6 +82,7 @@ func (n *Node) doLeadersChores(ctx context.Context) {
 		var keyDue <-chan time.Time
 		if t.leads && n.store.CatchUp(ctx) == nil {
 			n.tidyStatuses(t)
+			n.evictParked(ctx, t, &evictions)
 			keyDue = n.renewKey(ctx, t)
 		}
 		select {

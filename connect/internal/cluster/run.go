@@ -214,6 +214,7 @@ func (r *run) runTask(ctx context.Context) error {
 			n.store.Statuses.UseTopic(sl.unit, topic)
 		}
 	}
+	runtime.HoldsLease = func() bool { return n.Healthy() && !r.forfeited.Load() }
 	t := &task.Task{
 		Runtime: &runtime, Definition: definition, Number: sl.unit.Task,
 		Log:    definition.Secrets.ConcealLog(n.Levels.Named(n.Log, definition.Plugin.Class).With("connector", sl.unit.Connector, "task", sl.unit.Task)),
@@ -221,6 +222,11 @@ func (r *run) runTask(ctx context.Context) error {
 		Started: sync.OnceFunc(func() { close(started) }),
 		Removed: func(ctx context.Context, offsets connect.OffsetRange) error {
 			return n.noteRemoved(ctx, sl.unit, offsets)
+		},
+		Returns: func() bool {
+			c, exists := n.store.Configs.Connector(sl.unit.Connector)
+			next, want := wanted(c, exists, sl.unit)
+			return want && next == r.revision
 		},
 	}
 	ctx, stop := retry.WithDestinations(sl.watch.Over(ctx, definition.Secrets.Conceal), t.Log)

@@ -62,7 +62,7 @@ func (n *Node) continueSink(ctx context.Context, c store.Connector) error {
 	}
 	_, err = n.Tasks.History.Revise(ctx, d.Consumer.Group.ID, func(b *history.Book) error {
 		for _, l := range b.Lineages {
-			l.Replan, l.Trusting, l.Stop = history.AskedByUser, l.Trusting || l.Stop != "", ""
+			l.Replan, l.Trusting, l.Stop = true, l.Trusting || l.Stop != "", ""
 		}
 		return nil
 	})

@@ -86,6 +86,9 @@ func (a *Archive) Read(ctx context.Context, group string) (*Book, error) {
 	return a.parse(group, entries)
 }
 
+// Revised returns a channel that is closed when this worker next reads a revision of one of a group's lineages.
+func (a *Archive) Revised(group string) <-chan struct{} { return a.store.Written(kindLineage, group) }
+
 func (a *Archive) parse(group string, entries []store.HistoryEntry) (*Book, error) {
 	b := &Book{archive: a, group: group, Lineages: make(map[string]*Lineage), revisions: make(map[string]*revisions), pieces: make(map[string][]piece)}
 	for _, entry := range entries {

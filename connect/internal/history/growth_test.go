@@ -163,9 +163,9 @@ func (w *world) fetch(p int) error {
 		err = w.gates[p].Sift(w.t.Context(), []*kafka.Chunk{chunk})
 	}
 	if errors.Is(err, order.ErrMisplaced) || errors.Is(err, order.ErrTangled) {
-		w.lineage.Replan, w.lineage.Tangled = 1, errors.Is(err, order.ErrTangled)
+		w.lineage.Replan, w.lineage.Tangled = true, errors.Is(err, order.ErrTangled)
 	}
-	if w.lineage.Replan != 0 || errors.Is(err, order.ErrGrown) {
+	if w.lineage.Replan || errors.Is(err, order.ErrGrown) {
 		return w.restart()
 	}
 	for _, r := range chunk.Records {
@@ -193,7 +193,7 @@ func (w *world) rewind() error {
 		w.committed[p] = max(w.committed[p]-w.random.Int64N(80), 0)
 	}
 	if w.random.IntN(4) == 0 {
-		w.lineage.Replan = AskedByUser
+		w.lineage.Replan = true
 	}
 	return w.restart()
 }
@@ -360,7 +360,7 @@ func TestRewindingSomePartitionsBringsNoOldValueBack(t *testing.T) {
 			}
 		}
 		if seed%2 == 0 {
-			w.lineage.Replan = AskedByUser // A plan must not give those records new ranks.
+			w.lineage.Replan = true // A plan must not give those records new ranks.
 		}
 		if err := w.drain(); err != nil {
 			t.Errorf("seed %d: %v", seed, err)

@@ -24,8 +24,6 @@ const (
 	erasPerLevel = 16
 	// maxSegmentOffsets keeps a lineage within one record.
 	maxSegmentOffsets = 60_000
-	// AskedByUser is a [Lineage.Replan] that no task has seen yet.
-	AskedByUser = -1
 )
 
 var errNoEras = errors.New("its ranks have run out; deliver it to a new destination, under a new connector name")
@@ -52,9 +50,10 @@ type Lineage struct {
 	Remains []Remains `json:"remains,omitempty"`
 	Left    int64     `json:"left,omitempty"`
 
-	// Replan is the generation in which new segments were asked for. They
-	// are made in a later one, when no task goes by the old ones any more.
-	Replan int32 `json:"replan,omitempty"`
+	// Replan asks for new segments. They are made once no task goes by the old ones any more.
+	Replan bool `json:"replan,omitempty"`
+	// Due asks the same for a reason that only the partitions and their offsets show. It is how many its author saw.
+	Due int `json:"due,omitempty"`
 	// Tangled and Trusting are for that plan's [order.Request].
 	Tangled  bool `json:"tangled,omitempty"`
 	Trusting bool `json:"trusting,omitempty"`

@@ -46,14 +46,13 @@ type Mark struct {
 	Unswept *int64 `json:"unswept,omitempty"`
 	// Open says that a session has the partition, or ended without a word. Any record may then have been sent.
 	Open bool `json:"open,omitempty"`
+	// Awaits is a revision of the topic's lineage that asks for a plan. The session has seen it, and reads nothing until there is one.
+	Awaits int `json:"awaits,omitempty"`
 	// Foreign says that a worker which keeps no history, such as Java's, may have sent records beyond Sent.
 	Foreign bool `json:"foreign,omitempty"`
 
 	// Selection is the session's, and is stored by itself. It is nil unless only some records are to be delivered again.
 	Selection *Selection `json:"-"`
-
-	// generation is that of the session which wrote it.
-	generation int32
 }
 
 // Past returns what the mark says of a record, once it accounts for all earlier sessions.
@@ -133,7 +132,6 @@ func (b *Book) marks() map[slot]Mark {
 		b.latest = make(map[slot]Mark)
 		for _, s := range slices.Backward(b.sheets) {
 			for partition, mark := range s.Marks {
-				mark.generation = s.Generation
 				b.latest[s.slot(partition)] = mark
 			}
 		}

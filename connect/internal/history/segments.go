@@ -25,10 +25,15 @@ func (l *Lineage) Planned(partition int32) int64 {
 	return l.last().Start[partition]
 }
 
+// AsksForPlan reports whether the lineage itself keeps a keyed sink from going on, so that all of its tasks know.
+func (l *Lineage) AsksForPlan() bool {
+	return len(l.Segments) == 0 || l.Replan || l.Due > 0 || l.Stop != ""
+}
+
 // NeedsPlan reports whether a keyed sink must not go on from these offsets, one
 // for each partition, until the lineage has adopted a plan.
 func (l *Lineage) NeedsPlan(committed []int64) bool {
-	return len(l.Segments) == 0 || l.Replan != 0 || l.Stop != "" || len(l.last().Start) < len(committed) || l.rewoundBeyond(committed)
+	return l.AsksForPlan() || len(l.last().Start) < len(committed) || l.rewoundBeyond(committed)
 }
 
 // rewoundBeyond reports whether there are records to deliver that no plan has looked at, in a topic
@@ -49,7 +54,7 @@ func (l *Lineage) rewoundBeyond(committed []int64) bool {
 // ranks that they were delivered with: higher ones would put them above those that stay committed.
 func (l *Lineage) Request(committed []int64, delivered map[int]int64, now time.Time) order.Request {
 	r := order.Request{Start: slices.Clone(committed), Had: l.Had, Tangled: l.Tangled, Trusting: l.Trusting, Now: now}
-	if len(l.Segments) > 0 && (l.Replan != 0 || !l.rewoundBeyond(committed)) {
+	if len(l.Segments) > 0 && (l.Replan || !l.rewoundBeyond(committed)) {
 		for p := range r.Start {
 			r.Start[p] = max(r.Start[p], delivered[p])
 		}
@@ -63,9 +68,9 @@ func (l *Lineage) Request(committed []int64, delivered map[int]int64, now time.T
 // Adopt has a plan take over from its start on, with ranks above all so far.
 func (l *Lineage) Adopt(plan order.Segments) error {
 	start := plan[0].Start
-	changed := l.Replan != 0 || len(plan) > 1 || plan[0].Levels() > 1
+	changed := l.Replan || len(plan) > 1 || plan[0].Levels() > 1
 	rewound := l.rewoundBeyond(start)
-	l.Replan, l.Tangled, l.Trusting, l.Stop, l.Had = 0, false, false, "", 0
+	l.Replan, l.Due, l.Tangled, l.Trusting, l.Stop, l.Had = false, 0, false, false, "", 0
 	if rewound && !changed {
 		lower(l.last().Start, start)
 		return nil
@@ -114,15 +119,18 @@ func (l *Lineage) prune() {
 	}
 }
 
-// Recovered returns how far each of a topic's partitions has been delivered, and
-// whether their owners in a generation have all finished their recovery, and so will not move them back.
-func (b *Book) Recovered(partitions []*connect.TopicPartition, generation int32) (delivered map[int]int64, all bool) {
+// Revision returns the number of a topic's lineage, which rises with each change.
+func (b *Book) Revision(topic string) int { return b.revisions[topic].number }
+
+// Awaited returns how far each of a topic's partitions has been delivered, and whether all their owners wait
+// for the plan that the lineage asks for. They then read nothing until it is made, and move no partition back.
+func (b *Book) Awaited(partitions []*connect.TopicPartition) (delivered map[int]int64, all bool) {
 	delivered, all = make(map[int]int64), true
 	for _, p := range partitions {
 		mark, marked := b.Mark(p)
 		// A topic's first plan cannot wait for a worker that keeps no history.
 		excused := len(b.Of(p).Segments) == 0 && (!marked || mark.Foreign)
-		delivered[int(p.Partition)], all = mark.Delivered, all && (excused || (mark.Open && mark.generation == generation))
+		delivered[int(p.Partition)], all = mark.Delivered, all && (excused || (mark.Open && mark.Awaits == b.Revision(p.Topic)))
 	}
 	return delivered, all
 }

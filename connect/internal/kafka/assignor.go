@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -38,7 +39,7 @@ var assignorOfClass = map[string]Assignor{
 func defineAssignors(def *connect.ConfigDef, assignors *[]Assignor) {
 	var classes []string
 	def.List(&classes, KeyAssignors, "How partitions are shared among tasks, in order of preference.").
-		Default(assignorPackage + "RoundRobinAssignor").Check(func() error {
+		Default(assignorPackage + "CooperativeStickyAssignor").Check(func() error {
 		*assignors = nil
 		for _, class := range classes {
 			assignor, known := assignorOfClass[class]
@@ -52,30 +53,52 @@ func defineAssignors(def *connect.ConfigDef, assignors *[]Assignor) {
 	})
 }
 
-// offersOf ends with range, which is all that earlier releases offer, and Java's first choice.
-// Previous is the member's last assignment.
-func offersOf(assignors []Assignor, topics TopicShapes, previous kmsg.StickyMemberMetadata) (offers []Offer) {
-	names, digest := slices.Sorted(maps.Keys(topics)), topics.digest()
+// stance is what a consumer tells the leader.
+type stance struct {
+	topics TopicShapes
+	// previous is its last assignment, and claims is what it may still be reading.
+	previous kmsg.StickyMemberMetadata
+	claims   []connect.TopicPartition
+	// nameless is set while it has no member ID.
+	nameless bool
+}
+
+// offers ends with range, which is all that earlier releases offer, and Java's first choice.
+func (s stance) offers(assignors []Assignor) (offers []Offer) {
+	// A coordinator starts no rebalance for a follower that rejoins unchanged. So this follows what Java reads.
+	trailer := strconv.AppendBool(s.topics.digest(), s.nameless)
 	for _, assignor := range slices.Concat(assignors, []Assignor{Range}) {
 		if slices.ContainsFunc(offers, func(o Offer) bool { return o.Name == string(assignor) }) {
 			continue
 		}
-		// It claims no partition as owned, since it has given up all. A cooperative leader would wait for it to do so.
-		subscription := kmsg.ConsumerMemberMetadata{Topics: names}
+		subscription := kmsg.ConsumerMemberMetadata{Version: 1, Topics: slices.Sorted(maps.Keys(s.topics))}
 		switch assignor {
 		case Sticky:
-			subscription.UserData = previous.AppendTo(nil)
+			subscription.UserData = s.previous.AppendTo(nil)
 		case CooperativeSticky:
 			// Java reads a generation here, and ignores the claims of members that have a lower one.
-			subscription.UserData = previous.AppendTo(binary.BigEndian.AppendUint32(nil, noGeneration))
+			generation := uint32(noGeneration)
+			if len(s.claims) > 0 {
+				generation, subscription.OwnedPartitions = uint32(s.previous.Generation), owned(s.claims)
+			}
+			subscription.UserData = s.previous.AppendTo(binary.BigEndian.AppendUint32(nil, generation))
 		default:
 		}
-		// Java ignores what follows. With the digest, a change of topics shows in the
-		// metadata: a coordinator starts no rebalance for a follower that rejoins unchanged.
-		subscription.UserData = append(subscription.UserData, digest...)
+		subscription.UserData = append(subscription.UserData, trailer...)
 		offers = append(offers, Offer{string(assignor), subscription.AppendTo(nil)})
 	}
 	return offers
+}
+
+func owned(claims []connect.TopicPartition) (topics []kmsg.ConsumerMemberMetadataOwnedPartition) {
+	for _, p := range claims {
+		if len(topics) == 0 || topics[len(topics)-1].Topic != p.Topic {
+			topics = append(topics, kmsg.ConsumerMemberMetadataOwnedPartition{Topic: p.Topic})
+		}
+		last := &topics[len(topics)-1]
+		last.Partitions = append(last.Partitions, p.Partition)
+	}
+	return topics
 }
 
 const (
@@ -95,6 +118,8 @@ type subscriber struct {
 	stillReads bool
 
 	share []PartitionName
+	// counts has how much of a sticky share is in each topic.
+	counts map[string]int
 }
 
 // subscribersOf returns the members in the order of their IDs.
@@ -104,20 +129,20 @@ func subscribersOf(e Election) (members []*subscriber, _ error) {
 		if err := subscription.ReadFrom(e.Members[id]); err != nil {
 			return nil, fmt.Errorf("read the subscription of member %s: %w", id, err)
 		}
-		s := &subscriber{id: id, topics: make(map[string]bool, len(subscription.Topics))}
+		s := &subscriber{id: id, topics: make(map[string]bool, len(subscription.Topics)), counts: make(map[string]int)}
 		for _, topic := range subscription.Topics {
 			s.topics[topic] = true
 		}
 		switch assignor, data := Assignor(e.Offer), subscription.UserData; {
 		case assignor == Sticky:
 			s.readPrevious(data)
-		case assignor == CooperativeSticky && IsLockstep(id) && len(data) > generationSize:
-			s.readPrevious(data[generationSize:])
-		case assignor == CooperativeSticky:
+		case assignor == CooperativeSticky && len(subscription.OwnedPartitions) > 0:
 			s.generation, s.stillReads = math.MaxInt32, true
-			for _, owned := range subscription.OwnedPartitions {
-				s.addHad(owned.Topic, owned.Partitions)
+			for _, t := range subscription.OwnedPartitions {
+				s.addHad(t.Topic, t.Partitions)
 			}
+		case assignor == CooperativeSticky && len(data) > generationSize:
+			s.readPrevious(data[generationSize:])
 		}
 		members = append(members, s)
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/IBM/sarama"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/lockstep/lockstep/connect"
 )
@@ -38,9 +39,9 @@ func (m *Member) Committed(ctx context.Context) (map[PartitionName]Position, err
 	})
 }
 
-// Commit stores positions under this generation, which is the fence: once the
-// group has moved on, it fails with [ErrFenced]. The broker does not check who
-// owns a partition, so the keys must come from this assignment's Partitions.
+// Commit stores positions, and is the fence: once another consumer may have one of the
+// partitions, it fails with [ErrFenced]. The broker does not check who owns
+// a partition, so the keys must come from this assignment's Partitions.
 // After any error, some of the positions may have been stored, or may still be.
 //
 // An attempt that gets no reply is sent again, and the first may still land on
@@ -51,7 +52,7 @@ func (m *Member) Committed(ctx context.Context) (map[PartitionName]Position, err
 func (a *Assignment) Commit(ctx context.Context, positions Positions) error {
 	return a.commit(ctx, positions, func(present Positions) error {
 		if len(present) < len(positions) {
-			a.startRebalance()
+			a.holdings.refresh(a.tenure)
 		}
 		return a.sendCommit(ctx, present)
 	})
@@ -59,7 +60,7 @@ func (a *Assignment) Commit(ctx context.Context, positions Positions) error {
 
 // CommitStrictly is [Assignment.Commit] for checkpoints, which must land whole
 // and in order. A deleted topic gives [ErrTopicReplaced], and an attempt without
-// a reply [ErrCommitInDoubt], after which the member has to [Member.Leave].
+// a reply [ErrCommitInDoubt], after which the member has to [Consumer.Leave].
 func (a *Assignment) CommitStrictly(ctx context.Context, positions Positions) error {
 	return a.commit(ctx, positions, func(present Positions) error {
 		if len(present) < len(positions) {
@@ -75,7 +76,7 @@ func (a *Assignment) CommitStrictly(ctx context.Context, positions Positions) er
 
 // commit calls send, with the positions whose topics exist, until it has a lasting outcome.
 func (a *Assignment) commit(ctx context.Context, positions Positions, send func(present Positions) error) error {
-	m := a.member
+	m := a.consumer.Member
 	_, err := persist(ctx, m.client, "commit offsets in group "+m.config.ID, func() (struct{}, error) {
 		l, err := m.client.layout(ctx, topicsOf(slices.Collect(maps.Keys(positions))))
 		if err != nil {
@@ -88,31 +89,75 @@ func (a *Assignment) commit(ctx context.Context, positions Positions, send func(
 	return err
 }
 
+// sendCommit follows the tenure into a generation that begins meanwhile. A refused commit has had no effect.
 func (a *Assignment) sendCommit(ctx context.Context, positions Positions) error {
 	if len(positions) == 0 {
 		return nil
 	}
-	m := a.member
-	req := &sarama.OffsetCommitRequest{Version: 7, ConsumerGroup: m.config.ID, ConsumerGroupGeneration: a.ID, ConsumerID: a.memberID}
-	for p, position := range positions {
-		req.AddBlockWithLeaderEpoch(p.Topic, p.Partition, position.Offset, leaderEpochOf(position), 0, position.Metadata)
-	}
-	return askCoordinator(ctx, m, (*sarama.Broker).CommitOffset, req, func(res *sarama.OffsetCommitResponse) error {
-		for p := range positions {
-			code, answered := res.Errors[p.Topic][p.Partition]
-			if !answered {
-				code = sarama.ErrUnknownTopicOrPartition
-			}
-			if code == sarama.ErrOffsetMetadataTooLarge {
-				return partitionError(p, fmt.Errorf("its checkpoint needs %d bytes, which the broker refuses; "+
-					"to go on with nothing lost or doubled, raise offset.metadata.max.bytes on the brokers", len(positions[p].Metadata)))
-			}
-			if err := fencedOr(brokerError(code)); err != nil {
-				return partitionError(p, err)
-			}
+	var refused ticket
+	var refusal error
+	for {
+		current, err := a.holdings.ticketOf(a)
+		if err != nil {
+			return err
 		}
-		return nil
-	})
+		if current == refused {
+			a.holdings.lose(a.tenure, refusal)
+			return refusal
+		}
+		if refused, refusal = current, a.consumer.commitUnder(ctx, current, positions); !errors.Is(refusal, ErrFenced) {
+			return refusal
+		}
+		if err := a.Confirm(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func (m *Member) commitUnder(ctx context.Context, t ticket, positions Positions) error {
+	addr, err := m.findCoordinator(ctx)
+	if err != nil {
+		return err
+	}
+	// Version 9 is the first that takes a member's epoch, and the last that names topics.
+	req := &kmsg.OffsetCommitRequest{Version: 9, Group: m.config.ID, Generation: t.generation, MemberID: t.memberID, InstanceID: m.config.instance()}
+	byTopic := make(map[string][]kmsg.OffsetCommitRequestTopicPartition)
+	for p, position := range positions {
+		byTopic[p.Topic] = append(byTopic[p.Topic], kmsg.OffsetCommitRequestTopicPartition{
+			Partition: p.Partition, Offset: position.Offset, LeaderEpoch: leaderEpochOf(position), Metadata: &position.Metadata,
+		})
+	}
+	for topic, partitions := range byTopic {
+		req.Topics = append(req.Topics, kmsg.OffsetCommitRequestTopic{Topic: topic, Partitions: partitions})
+	}
+	res, err := ask[*kmsg.OffsetCommitResponse](ctx, m.client, addr, req)
+	if err == nil {
+		err = commitError(res, positions)
+	}
+	return m.noted(err)
+}
+
+func commitError(res *kmsg.OffsetCommitResponse, positions Positions) error {
+	codes := make(map[PartitionName]sarama.KError, len(positions))
+	for _, t := range res.Topics {
+		for _, p := range t.Partitions {
+			codes[PartitionName{Topic: t.Topic, Partition: p.Partition}] = sarama.KError(p.ErrorCode)
+		}
+	}
+	for p, position := range positions {
+		code, answered := codes[NameOf(p)]
+		if !answered {
+			code = sarama.ErrUnknownTopicOrPartition
+		}
+		if code == sarama.ErrOffsetMetadataTooLarge {
+			return partitionError(p, fmt.Errorf("its checkpoint needs %d bytes, which the broker refuses; "+
+				"to go on with nothing lost or doubled, raise offset.metadata.max.bytes on the brokers", len(position.Metadata)))
+		}
+		if err := fencedOr(brokerError(code)); err != nil {
+			return partitionError(p, err)
+		}
+	}
+	return nil
 }
 
 func leaderEpochOf(p Position) int32 {

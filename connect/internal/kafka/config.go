@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -66,7 +67,30 @@ type GroupConfig struct {
 	SessionTimeout    time.Duration
 	HeartbeatInterval time.Duration
 	RebalanceTimeout  time.Duration
+	// InstanceID is empty unless the member is static.
+	InstanceID string
 }
+
+func (c *GroupConfig) instance() *string { return optional(c.InstanceID) }
+
+// GroupProtocol is how the members of a consumer group come by their partitions.
+type GroupProtocol string
+
+// The values of [KeyProtocol].
+const (
+	ClassicProtocol  GroupProtocol = "classic"
+	ConsumerProtocol GroupProtocol = "consumer"
+)
+
+// Some of a consumer's keys.
+const (
+	KeyProtocol       = "group.protocol"
+	KeyRemoteAssignor = "group.remote.assignor"
+	keyInstance       = "group.instance.id"
+)
+
+// instanceID leaves room for a task's number within Kafka's 249 characters.
+var instanceID = regexp.MustCompile(`^[a-zA-Z0-9._-]{0,240}$`)
 
 // DefineSession declares the two keys that workers and consumers spell alike.
 func (c *GroupConfig) DefineSession(def *connect.ConfigDef, defaultTimeout string) {
@@ -123,7 +147,12 @@ type ConsumerConfig struct {
 	Fetch            FetchConfig
 	Reset            Reset
 	AutoCreateTopics bool
-	Assignors        []Assignor
+	Protocol         GroupProtocol
+	// Assignors is for the classic protocol, and RemoteAssignor for the other.
+	Assignors      []Assignor
+	RemoteAssignor string
+	// Eager has an assignment end with its generation, under any assignor. It is for the classic protocol, and has no key.
+	Eager bool
 }
 
 // Define implements [connect.Configurable].
@@ -135,7 +164,17 @@ func (c *ConsumerConfig) Define(def *connect.ConfigDef) {
 		Default("300000").AtLeast(1)
 	connect.Enum(def, &c.Reset, "auto.offset.reset", "Where to read a partition that has no usable offset.",
 		ResetEarliest, ResetLatest, ResetNone).Default(string(ResetEarliest))
+	connect.Enum(def, &c.Protocol, KeyProtocol, "Whether a task or the broker shares out the partitions. The second needs Kafka 4.0.",
+		ClassicProtocol, ConsumerProtocol).Default(string(ClassicProtocol))
 	defineAssignors(def, &c.Assignors)
+	def.String(&c.RemoteAssignor, KeyRemoteAssignor, "Which of the broker's assignors shares them out under the consumer protocol.")
+	def.String(&c.Group.InstanceID, keyInstance, "Has a task's partitions wait for it while it restarts. Tasks after the first add their numbers to it.").
+		Check(func() error {
+			if !instanceID.MatchString(c.Group.InstanceID) {
+				return errors.New("it may have up to 240 letters, digits, dots, hyphens and underscores")
+			}
+			return nil
+		})
 	def.Bool(&c.AutoCreateTopics, "allow.auto.create.topics", "Let the broker create a missing topic.").
 		Default("true")
 
@@ -154,8 +193,6 @@ func (c *ConsumerConfig) Define(def *connect.ConfigDef) {
 	def.NoEffect(connect.ConfigInt, "max.poll.records", "each sink sizes its own batches.")
 	def.Unsupported(connect.ConfigBoolean, "enable.auto.commit", "it would commit records that are not stored.").
 		Default("false")
-	def.Unsupported(connect.ConfigString, "group.protocol", "only the classic protocol is spoken.").
-		Default("classic")
 }
 
 // ProducerConfig holds the settings of a [Producer].

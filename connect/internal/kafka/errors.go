@@ -9,7 +9,7 @@ import (
 )
 
 var (
-	// ErrFenced means that the group has moved on without this generation. The
+	// ErrFenced means that the group has moved on without this member. The
 	// request certainly had no effect, and the partitions may have a new owner.
 	ErrFenced = errors.New("no longer a member of this generation of the group")
 

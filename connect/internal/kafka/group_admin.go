@@ -21,25 +21,6 @@ var (
 	ErrNoSuchPartition = errors.New("there is no such partition")
 )
 
-// Members returns the IDs of the group's members.
-func (m *Member) Members(ctx context.Context) ([]string, error) {
-	return persist(ctx, m.client, "describe group "+m.config.ID, func() ([]string, error) { return m.describe(ctx) })
-}
-
-func (m *Member) describe(ctx context.Context) (ids []string, err error) {
-	req := &sarama.DescribeGroupsRequest{Version: 4, Groups: []string{m.config.ID}}
-	err = askCoordinator(ctx, m, (*sarama.Broker).DescribeGroups, req, func(res *sarama.DescribeGroupsResponse) error {
-		for _, group := range res.Groups {
-			if err := groupError(sarama.KError(group.ErrorCode)); err != nil {
-				return err
-			}
-			ids = slices.AppendSeq(ids, maps.Keys(group.Members))
-		}
-		return nil
-	})
-	return ids, err
-}
-
 // Overwrite stores positions, and removes those of the partitions in forget.
 func (m *Member) Overwrite(ctx context.Context, positions map[PartitionName]Position, forget []PartitionName) error {
 	_, err := persist(ctx, m.client, "change the offsets of group "+m.config.ID, func() (struct{}, error) {

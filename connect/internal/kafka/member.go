@@ -2,10 +2,7 @@ package kafka
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
-	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -44,10 +41,15 @@ type Election struct {
 type Member struct {
 	client *Client
 	config GroupConfig
-	// idPrefix starts every member ID that this seat is given.
-	idPrefix string
-	id       string
-	hasSwept bool
+	// seatTag is in every member ID that this seat is given. A consumer's have a roleTag too.
+	seatTag, roleTag string
+	// succeeds is set until a consumer has removed those that had its role. Later, another in that role may be its own successor.
+	succeeds bool
+	// serverAssigns is set for a consumer on the consumer protocol, which does not call Join.
+	serverAssigns bool
+	id            string
+	hasSwept      bool
+	streak        *streak
 
 	mu sync.Mutex
 	// coordinator is "" until it is known, and again once it is in doubt.
@@ -57,14 +59,24 @@ type Member struct {
 // NewMember returns a member that has not joined. Seat names the process and the
 // role in it, in a way that survives a restart and that no live process shares.
 func NewMember(client *Client, config GroupConfig, seat string) *Member {
-	digest := sha256.Sum256([]byte(seat))
-	return &Member{client: client, config: config, idPrefix: fmt.Sprintf("%s-lockstep-%x", client.config.ID, digest[:6])}
+	return &Member{client: client, config: config, seatTag: tagOf(seat)}
 }
 
-var ownMemberID = regexp.MustCompile(`-lockstep-[0-9a-f]{12}-`)
+// streak is a run of generations that a member has been in, without a gap, and under one ID and one offer.
+type streak struct {
+	memberID, offer string
+	last            int32
+}
 
-// IsLockstep reports whether a member ID is that of a [Member], in any process.
-func IsLockstep(memberID string) bool { return ownMemberID.MatchString(memberID) }
+func (m *Member) extendStreak(joined *sarama.JoinGroupResponse) {
+	s := m.streak
+	// A group without a leader has moved to the consumer protocol, whose coordinator counts in leaps.
+	if s == nil || s.memberID != m.id || s.offer != joined.GroupProtocol ||
+		(joined.LeaderId != "" && joined.GenerationId != s.last && joined.GenerationId != s.last+1) {
+		m.streak = &streak{memberID: m.id, offer: joined.GroupProtocol}
+	}
+	m.streak.last = joined.GenerationId
+}
 
 // Join enters the group's next generation.
 func (m *Member) Join(ctx context.Context, protocol Protocol) (*Generation, error) {
@@ -89,18 +101,16 @@ func (m *Member) joinOnce(ctx context.Context, protocol Protocol) (*Generation, 
 	if err != nil {
 		return nil, err
 	}
-	if !m.hasSwept {
-		if err := m.evictPredecessors(ctx, addr); err != nil {
-			return nil, err
-		}
-		m.hasSwept = true
+	if err := m.sweep(ctx); err != nil {
+		return nil, err
 	}
 
 	joined, err := m.sendJoin(ctx, addr, protocol)
 	if err != nil {
 		return nil, err
 	}
-	sync := &sarama.SyncGroupRequest{Version: 3, GroupId: m.config.ID, GenerationId: joined.GenerationId, MemberId: m.id}
+	m.extendStreak(joined)
+	sync := &sarama.SyncGroupRequest{Version: 3, GroupId: m.config.ID, GenerationId: joined.GenerationId, MemberId: m.id, GroupInstanceId: m.config.instance()}
 	if joined.LeaderId == m.id {
 		members := make(map[string][]byte, len(joined.Members))
 		for _, member := range joined.Members {
@@ -132,7 +142,7 @@ func (m *Member) sendJoin(ctx context.Context, addr string, protocol Protocol) (
 		// The coordinator makes a member ID from the client ID of the first
 		// request, so that one alone carries the seat.
 		config := client.config
-		config.ID = m.idPrefix
+		config.ID = strings.TrimSuffix(m.idPrefix(), "-")
 		client = NewClient(config, client.log)
 		defer client.Close()
 		// It is answered at once, with the ID that Leave needs. If that were lost, the
@@ -148,6 +158,7 @@ func (m *Member) sendJoin(ctx context.Context, addr string, protocol Protocol) (
 		SessionTimeout:   millis(m.config.SessionTimeout),
 		RebalanceTimeout: millis(m.config.RebalanceTimeout),
 		MemberId:         m.id,
+		GroupInstanceId:  m.config.instance(),
 		ProtocolType:     protocol.Type,
 	}
 	for _, offer := range protocol.Offers(m.id) {
@@ -161,48 +172,6 @@ func (m *Member) sendJoin(ctx context.Context, addr string, protocol Protocol) (
 		m.id = res.MemberId
 	}
 	return res, brokerError(res.Err)
-}
-
-// evictPredecessors removes what a crash left of this seat in the group, which
-// would otherwise hold up the rebalance for a whole session timeout. It is only
-// a shortcut, so a refusal is no error.
-func (m *Member) evictPredecessors(ctx context.Context, addr string) error {
-	ids, err := m.describe(ctx)
-	if isPassing(err) {
-		return err
-	}
-	for _, id := range ids {
-		if strings.HasPrefix(id, m.idPrefix) {
-			if err := m.remove(ctx, addr, id); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// Leave makes one attempt to give up the member's place. If that fails, the next
-// Join or the session timeout does the same. Either way, that Join is a new
-// member's, in a new generation.
-func (m *Member) Leave(ctx context.Context) {
-	if m.id == "" {
-		return
-	}
-	addr, err := m.findCoordinator(ctx)
-	if err == nil {
-		err = m.remove(ctx, addr, m.id)
-	}
-	if err != nil {
-		m.client.log.Warn("could not leave the group", "group", m.config.ID, "error", err)
-	}
-	m.id, m.hasSwept = "", false
-}
-
-func (m *Member) remove(ctx context.Context, addr, id string) error {
-	_, err := request(ctx, m.client, addr, 0, (*sarama.Broker).LeaveGroup, &sarama.LeaveGroupRequest{
-		Version: 3, GroupId: m.config.ID, MemberId: id, Members: []sarama.MemberIdentity{{MemberId: id}},
-	})
-	return err
 }
 
 func (m *Member) findCoordinator(ctx context.Context) (string, error) {

@@ -72,14 +72,13 @@ func shareStickily(members []*subscriber, partitions []PartitionName) {
 	var free []PartitionName
 	for _, p := range partitions {
 		if m := keepers[p]; m != nil {
-			m.share = append(m.share, p)
+			m.give(p)
 		} else {
 			free = append(free, p)
 		}
 	}
 	for _, p := range free {
-		m := lightest(members, p.Topic)
-		m.share = append(m.share, p)
+		lightest(members, p.Topic).give(p)
 	}
 	for byLoad, moved := slices.Clone(members), true; moved; {
 		slices.SortStableFunc(byLoad, func(a, b *subscriber) int { return cmp.Compare(len(b.share), len(a.share)) })
@@ -87,10 +86,10 @@ func shareStickily(members []*subscriber, partitions []PartitionName) {
 	}
 }
 
-// lightest returns the subscriber of a topic that has the fewest partitions.
+// lightest returns the subscriber of a topic that has the fewest partitions, and then the fewest of that topic.
 func lightest(members []*subscriber, topic string) (found *subscriber) {
 	for _, m := range members {
-		if (found == nil || len(m.share) < len(found.share)) && m.topics[topic] {
+		if m.topics[topic] && (found == nil || cmp.Or(len(m.share)-len(found.share), m.counts[topic]-found.counts[topic]) < 0) {
 			found = m
 		}
 	}
@@ -98,17 +97,29 @@ func lightest(members []*subscriber, topic string) (found *subscriber) {
 }
 
 // handOver gives one partition to a member that has at least two fewer, and reports whether it could.
+// It takes the topic of which that member has the least by comparison, so that a busy topic is spread too.
 func (s *subscriber) handOver(members []*subscriber) bool {
-	for i, p := range slices.Backward(s.share) {
-		if i+1 < len(s.share) && s.share[i+1].Topic == p.Topic {
-			continue
-		}
-		if to := lightest(members, p.Topic); len(to.share)+1 < len(s.share) {
-			s.share, to.share = slices.Delete(s.share, i, i+1), append(to.share, p)
-			return true
+	var to *subscriber
+	var topic string
+	for _, t := range slices.Sorted(maps.Keys(s.counts)) {
+		m := lightest(members, t)
+		if s.counts[t] > 0 && len(m.share)+1 < len(s.share) && (to == nil || s.counts[t]-m.counts[t] > s.counts[topic]-to.counts[topic]) {
+			to, topic = m, t
 		}
 	}
-	return false
+	if to == nil {
+		return false
+	}
+	i := slices.IndexFunc(s.share, func(p PartitionName) bool { return p.Topic == topic })
+	to.give(s.share[i])
+	s.share = slices.Delete(s.share, i, i+1)
+	s.counts[topic]--
+	return true
+}
+
+func (s *subscriber) give(p PartitionName) {
+	s.share = append(s.share, p)
+	s.counts[p.Topic]++
 }
 
 // withholdWhatIsRead gives nobody a partition that is to leave a cooperative member. That member

@@ -21,7 +21,7 @@ func shareAmong(t *testing.T, assignor Assignor, topics map[string]TopicShapes, 
 				previous.CurrentAssignment = append(previous.CurrentAssignment, kmsg.StickyMemberMetadataCurrentAssignment{Topic: p.Topic, Partitions: []int32{p.Partition}})
 			}
 		}
-		election.Members[id] = offersOf([]Assignor{assignor}, shapes, previous)[0].Metadata
+		election.Members[id] = stance{topics: shapes, previous: previous}.offers([]Assignor{assignor})[0].Metadata
 		for topic, shape := range shapes {
 			counts[topic] = shape.Partitions
 		}
@@ -90,6 +90,20 @@ func TestSharesAreEvenAndStickyOnesMoveLittle(t *testing.T) {
 	}
 }
 
+func TestATaskThatJoinsGetsSomeOfEachTopic(t *testing.T) {
+	shapes := TopicShapes{"busy": {Partitions: 4}, "idle": {Partitions: 4}}
+	before := shareAmong(t, CooperativeSticky, map[string]TopicShapes{memberID(0): shapes}, nil)
+	got := make(map[string]int)
+	for p, owner := range shareAmong(t, CooperativeSticky, map[string]TopicShapes{memberID(0): shapes, memberID(1): shapes}, before) {
+		if owner == memberID(1) {
+			got[p.Topic]++
+		}
+	}
+	if got["busy"] != 2 || got["idle"] != 2 {
+		t.Errorf("it gets %v", got)
+	}
+}
+
 // So it is while a change of config or a new topic reaches the tasks.
 func TestEachPartitionHasOneOwnerIfSubscriptionsDiffer(t *testing.T) {
 	for seed := range uint64(200) {
@@ -113,10 +127,10 @@ func TestEachPartitionHasOneOwnerIfSubscriptionsDiffer(t *testing.T) {
 }
 
 // Java's leader reads the first four bytes as a generation. A high one would void the claims of members that still read.
-func TestACooperativeOfferClaimsNothing(t *testing.T) {
+func TestAnOfferWithoutClaimsNamesNoGeneration(t *testing.T) {
 	previous := kmsg.StickyMemberMetadata{Generation: 7, CurrentAssignment: []kmsg.StickyMemberMetadataCurrentAssignment{{Topic: "t", Partitions: []int32{0}}}}
 	var offer kmsg.ConsumerMemberMetadata
-	err := offer.ReadFrom(offersOf([]Assignor{CooperativeSticky}, TopicShapes{"t": {Partitions: 1}}, previous)[0].Metadata)
+	err := offer.ReadFrom(stance{topics: TopicShapes{"t": {Partitions: 1}}, previous: previous}.offers([]Assignor{CooperativeSticky})[0].Metadata)
 	if err != nil || len(offer.OwnedPartitions) > 0 || string(offer.UserData[:4]) != "\xff\xff\xff\xff" {
 		t.Errorf("the offer is %+v: %v", offer, err)
 	}
@@ -126,7 +140,7 @@ func TestWhatACooperativeMemberStillReadsGoesToNobodyElse(t *testing.T) {
 	reading := kmsg.ConsumerMemberMetadata{
 		Version: 1, Topics: []string{"t"}, OwnedPartitions: []kmsg.ConsumerMemberMetadataOwnedPartition{{Topic: "t", Partitions: []int32{0, 1, 2, 3}}},
 	}
-	ours := offersOf([]Assignor{CooperativeSticky}, TopicShapes{"t": {Partitions: 6}}, kmsg.StickyMemberMetadata{})[0].Metadata
+	ours := stance{topics: TopicShapes{"t": {Partitions: 6}}}.offers([]Assignor{CooperativeSticky})[0].Metadata
 	members, err := subscribersOf(Election{Offer: string(CooperativeSticky), Members: map[string][]byte{"a": reading.AppendTo(nil), memberID(0): ours}})
 	if err == nil {
 		err = CooperativeSticky.share(members, map[string]int{"t": 6})

@@ -33,7 +33,6 @@ type gateState struct {
 
 // Begin opens the gates. They need no polling if nothing can be held back.
 func (o *owner) Begin() <-chan time.Time {
-	o.hasRead = true
 	g := &o.gates
 	g.byTopic, g.short = make(map[string]*order.Gate), make(map[*connect.TopicPartition]bool)
 	idle := !o.beginSelections()

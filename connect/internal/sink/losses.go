@@ -131,9 +131,7 @@ func (r *recovery) recordLosses(ctx context.Context, losers []*connect.TopicPart
 			if err != nil {
 				return connect.Lasting(fmt.Errorf("topic %s: %w", p.Topic, err))
 			}
-			if replan {
-				l.Replan = r.assignment.ID
-			}
+			l.Replan = l.Replan || replan
 		}
 		return nil
 	})

@@ -30,6 +30,7 @@ func (o *owner) dropGarbage(ctx context.Context) error {
 		return err
 	}
 	collector := checkpoint.Collector{Generation: o.assignment.ID, Partitions: o.partitions}
+	collector.Reads = func(topic string) bool { return o.assignment.Topics[topic].Partitions > 0 }
 	garbage := collector.Garbage(book.Manifests(), book.Checkpoints(stored))
 	if len(garbage) == 0 {
 		return nil

@@ -41,6 +41,7 @@ func (r *recovery) inheritedMarks() map[*connect.TopicPartition]history.Mark {
 		mark.Epoch, mark.Foreign = r.lastEpoch(p), r.Definition.BesideJava
 		mark.Selection = r.book.Selection(p)
 		mark.Unswept = nil // The lineage has it now.
+		mark.Awaits = 0
 		mark.Ahead = r.setByUser(p) && mark.IsAhead(position.Offset)
 		if mark.Cleared = !found; found {
 			mark.Offset, mark.Checkpoint = position.Offset, checkpoint.Durable(position.Metadata)

@@ -24,6 +24,7 @@ const (
 
 // Watch looks out for changes to the topics, and sets the partitions aside that wait for a leader.
 func (o *owner) Watch(ctx context.Context, spawn func(func(context.Context) error)) error {
+	o.spawn = spawn
 	spawn(o.assignment.WatchTopics)
 	survey, err := o.client.Survey(ctx, o.partitions)
 	hindering := o.hinderingPlans

@@ -24,6 +24,8 @@ type owner struct {
 	surveyed kafka.TopicShapes
 	// state is shared with the protocol. Only the goroutine that commits uses it here.
 	state *protocol.Session
+	// spawn is [protocol.Loop.Go].
+	spawn func(func(context.Context) error)
 
 	lineages map[string]*history.Lineage
 	marks    *history.Marks
@@ -48,12 +50,22 @@ func newOwner(s *sink, assignment *kafka.Assignment) session.Assignment {
 
 func (o *owner) Generation() int32 { return o.assignment.ID }
 
-func (o *owner) Heartbeat(ctx context.Context) error { return o.assignment.Heartbeat(ctx) }
+func (o *owner) AwaitLoss(ctx context.Context) error { return o.assignment.AwaitLoss(ctx) }
 
 func (o *owner) Rebalancing() <-chan struct{} { return o.assignment.Rebalancing() }
 
+// Lease includes the worker's: once that is over, the task's successor does not wait for the consumer's session to end.
 func (o *owner) Lease() protocol.Lease {
-	return protocol.Lease{Length: o.Definition.Consumer.Group.SessionTimeout, Holds: o.assignment.HoldsLease, Await: o.assignment.AwaitLease}
+	return protocol.Lease{
+		Length: o.Definition.Consumer.Group.SessionTimeout,
+		Holds:  func() bool { return o.assignment.HoldsLease() && o.HoldsLease() },
+		Await: func(ctx context.Context) error {
+			if err := o.AwaitLease(ctx); err != nil {
+				return err
+			}
+			return o.assignment.AwaitLease(ctx)
+		},
+	}
 }
 
 func (o *owner) ShortLease() protocol.Lease {

@@ -20,7 +20,8 @@ import (
 )
 
 // A keyed sink reads a topic only by the segments in its lineage. When those do not cover the topic
-// as it is, the task that has its first partition plans new ones, and the others wait for that.
+// as it is, a task has the lineage ask for a plan. Every task that reads the topic sees that, ends its session, and
+// notes in its marks that it waits. Once all do, the one that has the first partition plans new segments.
 //
 // If no plan can be made, that task records a stop in both the lineage and the partition's checkpoint. The sink
 // goes on once either is gone: the API's continue route removes the first, and a reset of the offsets the second.
@@ -40,8 +41,12 @@ func (o *owner) AwaitOrder(ctx context.Context) error {
 	began, stoodIn := time.Now(), make(map[string]bool)
 	var surveyedAt time.Time
 	for o.orders() {
+		revised := o.History.Revised(o.groupID())
 		book, err := o.History.Read(ctx, o.groupID())
 		if err != nil {
+			return err
+		}
+		if err := o.markWaiting(ctx, book); err != nil {
 			return err
 		}
 		stored, err := o.consumer.Committed(ctx)
@@ -73,10 +78,43 @@ func (o *owner) AwaitOrder(ctx context.Context) error {
 		}
 		if !waiting {
 			o.lineages = book.Lineages
+			o.spawn(func(ctx context.Context) error { return o.watchLineages(ctx, revised) })
 			return nil
 		}
 		if err := retry.Sleep(ctx, planPoll); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// markWaiting says which plans the session waits for.
+func (o *owner) markWaiting(ctx context.Context, book *history.Book) error {
+	for _, p := range o.partitions {
+		if l := book.Of(p); l != nil && l.AsksForPlan() && o.marks.Of(p).Awaits != book.Revision(p.Topic) {
+			o.marks.Change(p, func(m *history.Mark) { m.Awaits = book.Revision(p.Topic) })
+		}
+	}
+	return o.marks.Save(ctx)
+}
+
+// watchLineages ends a session once one of its topics asks for a plan.
+func (o *owner) watchLineages(ctx context.Context, revised <-chan struct{}) error {
+	for retry.Sleep(ctx, planPoll) == nil {
+		select {
+		case <-revised:
+		case <-ctx.Done():
+			return nil
+		}
+		revised = o.History.Revised(o.groupID())
+		book, err := o.History.Read(ctx, o.groupID())
+		if err != nil {
+			return err
+		}
+		for _, first := range o.topics() {
+			if l := book.Of(first); l != nil && l.AsksForPlan() {
+				return session.ErrAgain
+			}
 		}
 	}
 	return nil
@@ -96,19 +134,21 @@ func (o *owner) topics() map[string]*connect.TopicPartition {
 // pursuePlan does this task's part towards a plan, and reports whether the lineage needed none.
 func (o *owner) pursuePlan(ctx context.Context, book *history.Book, first *connect.TopicPartition, stored history.Positions) (bool, error) {
 	l, log := book.Of(first), o.logOf(first)
-	delivered, recovered := book.Recovered(log.partitions, o.assignment.ID)
+	delivered, awaited := book.Awaited(log.partitions)
 	committed, plans := log.committedIn(stored), first.Partition == 0
 	stopped := checkpoint.IsStopped(stored[log.name(0)].Metadata)
 	switch {
-	case len(l.Segments) > 0 && len(l.Segments[len(l.Segments)-1].Start) > len(committed):
+	case l.Due > len(committed), len(l.Segments) > 0 && len(l.Segments[len(l.Segments)-1].Start) > len(committed):
 		return false, session.ErrRebalance // Another task has seen more partitions.
 	case !l.NeedsPlan(committed):
 		return true, o.setStopped(ctx, first, false)
 	case l.Stop != "" && stopped && !o.Definition.OptsOut():
 		return false, o.unordered(first.Topic, l.Stop)
-	case l.Replan == history.AskedByUser, l.Replan == o.assignment.ID, o.hasRead:
-		return false, o.askForPlan(ctx, first, false)
-	case !plans || slices.Contains(committed, -1) || !recovered:
+	case slices.Contains(committed, -1):
+		return false, nil
+	case !l.AsksForPlan():
+		return false, o.reviseIfUnchanged(ctx, first.Topic, l, func(l *history.Lineage) error { l.Due = len(committed); return nil })
+	case !plans || !awaited:
 		return false, nil
 	}
 
@@ -132,7 +172,7 @@ func (o *owner) pursuePlan(ctx context.Context, book *history.Book, first *conne
 func (o *owner) standIn(ctx context.Context, book *history.Book, log *topicLog, stored history.Positions) (bool, error) {
 	topic, committed := log.partitions[0].Topic, log.committedIn(stored)
 	l := book.Lineages[topic]
-	if mark, _ := book.Mark(log.partitions[0]); mark.Open || len(l.Segments) > 0 || l.Replan != 0 || l.Stop != "" || slices.Contains(committed, -1) {
+	if mark, _ := book.Mark(log.partitions[0]); mark.Open || len(l.Segments) > 0 || l.Replan || l.Stop != "" || slices.Contains(committed, -1) {
 		return false, nil
 	}
 	plan, err := order.Plan(ctx, log, l.Request(committed, nil, time.Now()))
@@ -170,16 +210,16 @@ func (o *owner) reviseTopic(ctx context.Context, p *connect.TopicPartition, chan
 	return err
 }
 
-// askForPlan returns [errRejoin], so that the plan is made while no task reads the topic.
+// askForPlan returns [session.ErrAgain], since the plan is made while no task reads the topic.
 func (o *owner) askForPlan(ctx context.Context, p *connect.TopicPartition, tangled bool) error {
-	// A task that has been replaced must not ask: the others would not start again.
+	// A task that has been replaced must not stop the others.
 	if err := o.assignment.Confirm(ctx); err != nil {
 		return err
 	}
-	if err := o.reviseTopic(ctx, p, func(l *history.Lineage) { l.Replan, l.Tangled = o.assignment.ID, l.Tangled || tangled }); err != nil {
+	if err := o.reviseTopic(ctx, p, func(l *history.Lineage) { l.Replan, l.Tangled = true, l.Tangled || tangled }); err != nil {
 		return err
 	}
-	return fmt.Errorf("%w, to plan the order of topic %s", errRejoin, p.Topic)
+	return fmt.Errorf("%w, to plan the order of topic %s", session.ErrAgain, p.Topic)
 }
 
 // Outrank asks for a plan, which gives a new era to all that has not been delivered.

@@ -22,8 +22,8 @@ const (
 	countRestored    = "positions_restored"
 )
 
-// errRejoin ends a session with a new generation of the whole group.
-var errRejoin = errors.New("all tasks must start again")
+// errRejoin ends a session whose assignment was made for topics that are no longer as they were.
+var errRejoin = errors.New("the task needs another assignment")
 
 // recovery is a [protocol.Recovery]. It holds what a session learns before it reads: from the group, the history and the partitions' leaders.
 type recovery struct {

@@ -1,5 +1,5 @@
 // Package sink runs a sink task against Kafka. It keeps the task in its consumer group, and for each
-// generation gives the loop of package session an assignment: recovered from the group's offsets and
+// set of partitions gives the loop of package session an assignment: recovered from the group's offsets and
 // the history, and fetched in an order that keeps each key's records in sequence.
 package sink
 
@@ -30,8 +30,6 @@ type sink struct {
 	consumer *kafka.Consumer
 	plugin   connect.SinkTask
 
-	// hasRead is set once a session of the assignment has begun to read.
-	hasRead bool
 	// hinderingPlans holds the partitions without a leader whose topics the next session is to leave alone.
 	hinderingPlans []*connect.TopicPartition
 	// lastMarks holds the marks of an ended session, for as long as they could not be stored.
@@ -55,7 +53,10 @@ func Recover(ctx context.Context, runtime task.Runtime, d *catalog.Definition, t
 	narrowed := *d
 	narrowed.Subscription = kafka.Subscription{Topics: topics}
 	narrowed.Strategy.Keyed = false // Nothing is delivered, so nothing waits for an order.
+	// The group should be empty. The classic protocol then hands over all partitions at once.
+	narrowed.Consumer.Protocol, narrowed.Consumer.Group.InstanceID = kafka.ClassicProtocol, ""
 	runtime.Seat += "/offsets"
+	runtime.Cluster = runtime.Seat
 	t := &task.Task{Runtime: &runtime, Definition: &narrowed, Log: log, Counters: new(task.Counters), Meter: new(meter.Task), Started: func() {}}
 	return withSink(ctx, t, nil, func(s *sink, r *session.Runner) error {
 		for {
@@ -92,7 +93,11 @@ func withSink(ctx context.Context, t *task.Task, faults *pipeline.FaultHandler, 
 	if err != nil {
 		return err
 	}
-	s.consumer = kafka.NewConsumer(s.client, d.Consumer, subscription, fmt.Sprintf("%s/%s/%d", t.Seat, d.Name, t.Number))
+	config := d.Consumer
+	if config.Group.InstanceID != "" && t.Number > 0 {
+		config.Group.InstanceID += fmt.Sprint("-", t.Number)
+	}
+	s.consumer = kafka.NewConsumer(s.client, config, subscription, taskIn(t.Seat, d.Name, t.Number), taskIn(t.Cluster, d.Name, t.Number))
 
 	connector, _ := d.Connector.(connect.SinkConnector)
 	if s.plugin, err = task.OpenPlugin(ctx, t, func() (connect.SinkTask, error) { return connector.Open(ctx, s.env()) }); err != nil {
@@ -111,25 +116,31 @@ func withSink(ctx context.Context, t *task.Task, faults *pipeline.FaultHandler, 
 	return use(s, session.NewRunner(t, writing, faults))
 }
 
-// consume joins the group and calls serve for each generation, until serve returns nil or the task must end.
+// consume joins the group and calls serve for each assignment, until serve returns nil or the task must end.
 func (s *sink) consume(ctx context.Context, serve func(context.Context, func() session.Assignment) error) error {
-	defer s.leave(ctx)
+	defer func() {
+		if ctx.Err() != nil && s.Returns != nil && s.Returns() {
+			s.withdraw(ctx, s.consumer.Suspend)
+		} else {
+			s.withdraw(ctx, s.consumer.Leave)
+		}
+	}()
 	for {
-		assignment, err := s.consumer.Join(ctx)
+		assignment, err := s.consumer.Next(ctx)
 		if err != nil {
 			return err
 		}
-		s.hasRead, s.hinderingPlans = false, nil
+		s.hinderingPlans = nil
 		s.Log.Info("assigned", "generation", assignment.ID, "partitions", len(assignment.Partitions))
 
 		switch err := serve(ctx, func() session.Assignment { return newOwner(s, assignment) }); {
 		case errors.Is(err, session.ErrRebalance), errors.Is(err, order.ErrGrown):
 		case errors.Is(err, kafka.ErrCommitInDoubt):
 			s.Log.Warn("joining anew, so that the commit cannot land late", "reason", err)
-			s.leave(ctx)
+			s.withdraw(ctx, s.consumer.Leave)
 		case errors.Is(err, errRejoin):
 			s.Log.Info("joining anew", "reason", err)
-			s.leave(ctx)
+			s.withdraw(ctx, s.consumer.Leave)
 		case errors.Is(err, kafka.ErrFenced), errors.Is(err, kafka.ErrTopicReplaced):
 			s.Log.Warn("lost the assignment; joining again", "reason", err)
 		default:
@@ -138,10 +149,24 @@ func (s *sink) consume(ctx context.Context, serve func(context.Context, func() s
 	}
 }
 
-func (s *sink) leave(ctx context.Context) {
+func (s *sink) withdraw(ctx context.Context, how func(context.Context)) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.CommitTimeout)
 	defer cancel()
-	s.consumer.Leave(ctx)
+	how(ctx)
+}
+
+func taskIn(place, connector string, number int) string {
+	return fmt.Sprintf("%s/%s/%d", place, connector, number)
+}
+
+// Evict takes those of a connector's tasks out of its group that no worker runs, so that the others get their partitions.
+func Evict(ctx context.Context, group *kafka.Member, runtime *task.Runtime, connector string, gone func() (numbers []int)) error {
+	return group.Evict(ctx, func() (roles []string) {
+		for _, number := range gone() {
+			roles = append(roles, taskIn(runtime.Cluster, connector, number))
+		}
+		return roles
+	})
 }
 
 func (s *sink) groupID() string { return s.Definition.Consumer.Group.ID }

@@ -48,10 +48,15 @@ type History struct {
 
 	mu      sync.Mutex
 	entries map[HistoryKey]HistoryEntry
+	// awaited holds the channels of Written, under keys that have only a kind and a group.
+	awaited map[HistoryKey]chan struct{}
 }
 
 func newHistory() *History {
-	return &History{opening: make(chan struct{}, 1), opened: make(chan struct{}), entries: make(map[HistoryKey]HistoryEntry)}
+	return &History{
+		opening: make(chan struct{}, 1), opened: make(chan struct{}),
+		entries: make(map[HistoryKey]HistoryEntry), awaited: make(map[HistoryKey]chan struct{}),
+	}
 }
 
 func (h *History) ensureOpen(ctx context.Context) (err error) {
@@ -104,6 +109,17 @@ func (h *History) known(chosen func(HistoryKey) bool) []HistoryEntry {
 	return entries
 }
 
+// Written returns a channel that is closed when the next entry of a kind and a group is read.
+func (h *History) Written(kind, group string) <-chan struct{} {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	key := HistoryKey{Kind: kind, Group: group}
+	if h.awaited[key] == nil {
+		h.awaited[key] = make(chan struct{})
+	}
+	return h.awaited[key]
+}
+
 // Write stores entries, in their order.
 func (h *History) Write(ctx context.Context, entries ...HistoryEntry) error {
 	if err := h.ensureOpen(ctx); err != nil || len(entries) == 0 {
@@ -136,8 +152,12 @@ func (h *History) apply(r *kafka.Record) error {
 	defer h.mu.Unlock()
 	if r.Value == nil {
 		delete(h.entries, key)
-	} else {
-		h.entries[key] = HistoryEntry{key, bytes.Clone(r.Value), r.Offset}
+		return nil
+	}
+	h.entries[key] = HistoryEntry{key, bytes.Clone(r.Value), r.Offset}
+	if sort := (HistoryKey{Kind: key.Kind, Group: key.Group}); h.awaited[sort] != nil {
+		close(h.awaited[sort])
+		delete(h.awaited, sort)
 	}
 	return nil
 }

@@ -32,10 +32,12 @@ type Runtime struct {
 	History *history.Archive
 	// AwaitLease returns once no other worker can have been given this one's tasks.
 	AwaitLease func(context.Context) error
+	// HoldsLease reports whether AwaitLease would return nil at once.
+	HoldsLease func() bool
 	// UsesTopic is told of the topics that the task moves records from or to, again and again.
 	UsesTopic func(topic string)
-	// Seat names the worker in a way that survives its restart.
-	Seat string
+	// Seat names the worker in a way that survives its restart, and Cluster the workers of which only one runs a task at a time.
+	Seat, Cluster string
 
 	CommitInterval time.Duration
 	// CommitTimeout limits the commit with which a task winds up.
@@ -58,6 +60,8 @@ type Task struct {
 	Started func()
 	// Removed, if set, is told of offsets that a sink is about to go on without. It returns once users can see that.
 	Removed func(context.Context, connect.OffsetRange) error
+	// Returns, if set, reports whether a task that is told to stop is to start again as it was, here or on another worker.
+	Returns func() bool
 }
 
 // Result returns what a run that ended with err reports: nil if the task was told to stop, and otherwise err.

@@ -115,7 +115,7 @@ const (
 )
 
 // ErrRedo ends a session whose uncommitted work is of no use. After a
-// pause, the next one begins at the committed offsets, in the same generation.
+// pause, the next one begins at the committed offsets of the same partitions.
 var ErrRedo = errors.New("the records will be read again")
 
 // Redo returns an [ErrRedo]. It keeps only the text of the cause, which must not be taken for another way to end.

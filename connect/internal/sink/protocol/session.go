@@ -72,9 +72,9 @@ const (
 	Durable
 )
 
-// Group is the consumer group, as its member in one generation sees it.
+// Group is the consumer group, as the owner of some partitions sees it.
 type Group interface {
-	// Commit stores positions. It is the fence: it fails once the group has a later generation.
+	// Commit stores positions. It is the fence: it fails once another task may have one of the partitions.
 	Commit(ctx context.Context, positions partition.Positions, care Care) error
 	// KeepManifest stores one for the next commit. It is deleted once no checkpoint refers to it.
 	KeepManifest(ctx context.Context, manifest *checkpoint.Manifest) error

@@ -22,8 +22,8 @@ type Assignment interface {
 
 	// Generation returns that in which the partitions were assigned.
 	Generation() int32
-	// Heartbeat keeps the task in the group. It returns when ctx ends or the task is fenced.
-	Heartbeat(ctx context.Context) error
+	// AwaitLoss returns when ctx ends or the task is fenced.
+	AwaitLoss(ctx context.Context) error
 	// Rebalancing is closed when the session should wind up. It may still commit.
 	Rebalancing() <-chan struct{}
 

@@ -17,9 +17,9 @@ import (
 )
 
 var (
-	// ErrRebalance ends a session because the group is forming a new generation.
+	// ErrRebalance ends a session because the task is to have other partitions, or their topics have changed.
 	ErrRebalance = errors.New("the group is rebalancing")
-	// ErrAgain ends a session that the next one follows at once, in the same generation.
+	// ErrAgain ends a session that the next one follows at once, with the same partitions.
 	ErrAgain = errors.New("the partitions' history has moved on")
 
 	errRecovered = errors.New("the session was only to recover")
@@ -58,7 +58,7 @@ func NewRunner(t *task.Task, w Writing, faults *pipeline.FaultHandler) *Runner {
 	return &Runner{Task: t, Writing: w, Faults: faults, rules: rules, redoes: rules.Outage("deliver records"), breaks: make(breaks)}
 }
 
-// Deliver runs sessions in one generation of the group, and returns why the last one ended, which is never nil.
+// Deliver runs sessions for one set of partitions, and returns why the last one ended, which is never nil.
 // It calls assign for each.
 func (r *Runner) Deliver(ctx context.Context, assign func() Assignment) error {
 	return r.serve(ctx, assign, (*session).work)

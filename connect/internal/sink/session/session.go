@@ -96,7 +96,7 @@ func (s *session) run(ctx context.Context, work func(s *session, commits context
 
 	defer s.helpers.Wait()
 	defer expel(nil)
-	s.helpers.Go(func() { expel(s.assignment.Heartbeat(member)) })
+	s.helpers.Go(func() { expel(s.assignment.AwaitLoss(member)) })
 
 	err := s.assignment.Watch(active, s.Go)
 	if err == nil {

@@ -73,7 +73,7 @@ func (a *assignment) store(ctx context.Context, positions partition.Positions) e
 	case <-ctx.Done():
 		return ctx.Err()
 	default:
-		if err := a.kafka.commit(a.generation, positions); err != nil {
+		if err := a.kafka.commit(a.Member, positions); err != nil {
 			return err
 		}
 		a.collectManifests()
@@ -88,7 +88,7 @@ func (a *assignment) Secure(ctx context.Context) error {
 	return a.Publishing()
 }
 
-func (a *assignment) Heartbeat(ctx context.Context) error {
+func (a *assignment) AwaitLoss(ctx context.Context) error {
 	select {
 	case <-a.crashed:
 		return kafka.ErrFenced
@@ -98,7 +98,7 @@ func (a *assignment) Heartbeat(ctx context.Context) error {
 }
 
 func (a *assignment) Lease() protocol.Lease {
-	holds := func() bool { return a.kafka.holdsLease(a.generation) }
+	holds := func() bool { return a.kafka.holdsLease(a.Member) }
 	return protocol.Lease{Length: a.kafka.Lease, Holds: holds, Await: func(ctx context.Context) error {
 		if !holds() {
 			return kafka.ErrFenced

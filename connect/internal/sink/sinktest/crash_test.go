@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"maps"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"sync"
 	"testing"
@@ -24,7 +25,7 @@ import (
 	"github.com/lockstep/lockstep/connect/internal/sink/sinktest/destination"
 )
 
-// Tasks run through the real session loop on a fake clock. They crash, stop and turn into zombies, while
+// Tasks run through the real session loop on a fake clock. They crash, stop, outlast rebalances and turn into zombies, while
 // requests and commits are refused, delayed or left without a reply. A seed chooses the mishaps, and Go's
 // scheduler who meets them, so a seed that fails may need several runs to fail again.
 
@@ -46,6 +47,8 @@ type world struct {
 	// produced holds each partition's values, and is the test goroutine's alone.
 	produced [partitionCount][]string
 	values   connect.Converter
+	// staying holds the members that keep their partitions in the next generation. It is that goroutine's too.
+	staying []*sinktest.Member
 
 	mu          sync.Mutex
 	random      *rand.Rand
@@ -183,7 +186,7 @@ func (w *world) start(ctx context.Context, runner *sinktest.Runner, member *sink
 // generation runs some tasks for a while, and returns those that have wound up in order, and so may join again.
 func (w *world) generation(ctx context.Context, t *testing.T, idle []*sinktest.Runner) []*sinktest.Runner {
 	var tasks []running
-	for _, member := range w.kafka.Rebalance(1 + w.intN(3)) {
+	for _, member := range w.kafka.Rebalance(1+w.intN(3), w.staying...) {
 		if len(idle) == 0 {
 			idle = append(idle, w.newRunner(t))
 		}
@@ -195,14 +198,17 @@ func (w *world) generation(ctx context.Context, t *testing.T, idle []*sinktest.R
 	}
 	w.produce(w.intN(40))
 	time.Sleep(w.upTo(15 * time.Millisecond))
+	w.staying = slices.DeleteFunc(w.staying, func(*sinktest.Member) bool { return w.intN(2) == 0 })
 	for _, task := range tasks {
-		switch w.intN(3) {
+		switch w.intN(4) {
 		case 0:
 			task.member.Crash()
 		case 1:
 			task.stop()
 			<-task.ended
 			idle = append(idle, task.runner)
+		case 2:
+			w.staying = append(w.staying, task.member)
 		default: // It runs on as a zombie.
 		}
 	}

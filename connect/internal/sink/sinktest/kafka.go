@@ -27,12 +27,12 @@ type Kafka struct {
 
 	mu sync.Mutex
 	// changed is closed and replaced whenever a record or an offset is stored.
-	changed chan struct{}
-	records [][]kafka.Record
-	stored  map[partition.Name]partition.Position
-	// generations holds the time at which each began, the first at index zero.
-	generations []time.Time
-	suspects    []connect.Suspect
+	changed    chan struct{}
+	records    [][]kafka.Record
+	stored     map[partition.Name]partition.Position
+	generation int
+	members    []*Member
+	suspects   []connect.Suspect
 	// makers and manifests are by a manifest's ID.
 	makers    map[string]checkpoint.Maker
 	manifests map[string][]byte
@@ -61,19 +61,28 @@ func (k *Kafka) Append(records map[int32][]kafka.Record) {
 	k.notify()
 }
 
-// Rebalance begins a new generation with that many members, and deals the partitions out to them.
-// Earlier members are not told. They find out when a commit is refused.
-func (k *Kafka) Rebalance(members int) []*Member {
+// Rebalance begins a new generation with that many new members, and deals the partitions out to them. Members that
+// stay keep theirs. The others are not told, and find out when a commit is refused.
+func (k *Kafka) Rebalance(members int, staying ...*Member) []*Member {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.generations = append(k.generations, time.Now())
+	k.generation++
+	free := slices.Clone(k.Partitions)
+	for _, m := range k.members {
+		if slices.Contains(staying, m) {
+			free = slices.DeleteFunc(free, func(p *connect.TopicPartition) bool { return slices.Contains(m.partitions, p) })
+		} else {
+			m.replaced = time.Now()
+		}
+	}
 	joined := make([]*Member, members)
 	for i := range joined {
-		joined[i] = &Member{kafka: k, generation: len(k.generations), crashed: make(chan struct{})}
+		joined[i] = &Member{kafka: k, generation: k.generation, crashed: make(chan struct{})}
 	}
-	for i, p := range k.Partitions {
+	for i, p := range free {
 		joined[i%members].partitions = append(joined[i%members].partitions, p)
 	}
+	k.members = slices.Concat(staying, joined)
 	return joined
 }
 
@@ -132,10 +141,10 @@ func (k *Kafka) ends(partitions ...*connect.TopicPartition) partition.Offsets {
 }
 
 // commit is the fence.
-func (k *Kafka) commit(generation int, positions partition.Positions) error {
+func (k *Kafka) commit(m *Member, positions partition.Positions) error {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if generation < len(k.generations) {
+	if !m.replaced.IsZero() {
 		return kafka.ErrFenced
 	}
 	for p, position := range positions {
@@ -148,10 +157,10 @@ func (k *Kafka) commit(generation int, positions partition.Positions) error {
 	return nil
 }
 
-func (k *Kafka) holdsLease(generation int) bool {
+func (k *Kafka) holdsLease(m *Member) bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return generation == len(k.generations) || time.Since(k.generations[generation]) < k.Lease
+	return m.replaced.IsZero() || time.Since(m.replaced) < k.Lease
 }
 
 func (k *Kafka) notify() {

@@ -36,14 +36,14 @@ func (a *assignment) collectManifests() {
 	k := a.kafka
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if a.generation < len(k.generations) {
+	if !a.replaced.IsZero() {
 		return
 	}
 	var metadata []string
 	for _, position := range k.stored {
 		metadata = append(metadata, position.Metadata)
 	}
-	collector := checkpoint.Collector{Generation: a.Generation(), Partitions: a.partitions}
+	collector := checkpoint.Collector{Generation: a.Generation(), Partitions: a.partitions, Reads: func(string) bool { return true }}
 	for _, id := range collector.Garbage(k.makers, slices.Values(metadata)) {
 		delete(k.makers, id)
 		delete(k.manifests, id)

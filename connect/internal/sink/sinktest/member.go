@@ -16,7 +16,7 @@ import (
 	"github.com/lockstep/lockstep/connect/internal/task"
 )
 
-// Member is a place in one generation of the group. Its hooks may be nil, and must be set before Deliver.
+// Member is the owner of some partitions. Its hooks may be nil, and must be set before Deliver.
 type Member struct {
 	// Committing stands in for each commit. It calls store with what is to reach the coordinator.
 	Committing func(positions partition.Positions, store func(partition.Positions) error) error
@@ -29,12 +29,14 @@ type Member struct {
 	generation int
 	partitions []*connect.TopicPartition
 	crashed    chan struct{}
+	// replaced is when its partitions went to others. It is under the lock of its Kafka.
+	replaced time.Time
 }
 
 // Crash cancels all that the member's task is doing, and lets it commit nothing more. Call it at most once.
 func (m *Member) Crash() { close(m.crashed) }
 
-// Deliver runs a task's sessions until ctx ends or the task must leave the generation, and returns why.
+// Deliver runs a task's sessions until ctx ends or the task must give up its partitions, and returns why.
 // A member that has crashed or been replaced ends with kafka.ErrFenced.
 func (m *Member) Deliver(ctx context.Context, r *Runner) error {
 	return r.Deliver(ctx, func() session.Assignment { return &assignment{Member: m, plugin: r.plugin} })

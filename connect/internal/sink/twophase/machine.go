@@ -77,7 +77,7 @@ func NewMachine(g *checkpoint.Group, table *checkpoint.Table) *Machine {
 				s.anchor = p
 			}
 		case entry.Stage != "" || entry.End != 0:
-			// This generation has fenced the intent's maker, so its stage will never be decided.
+			// The intent's maker has lost this partition, and is fenced, so its stage will never be decided.
 			table.Edit(p).Stage, entry.End = "", 0
 		}
 	}

@@ -33,7 +33,8 @@ type flaw string
 
 const (
 	sound           flaw = ""
-	unfenced        flaw = "the coordinator accepts an old generation"
+	unfenced        flaw = "the coordinator accepts a replaced task's commit"
+	takesUnasked    flaw = "a task loses a partition to another, and goes on committing"
 	resendsBlindly  flaw = "a task sends a commit again in the same generation, and the first lands late"
 	readsOwnOnly    flaw = "a task reads only its own partitions' checkpoints"
 	forgetsOutcomes flaw = "an anchor drops its token while other tasks have intents"
@@ -42,8 +43,8 @@ const (
 	keepsEveryItem  flaw = "notes that are sets are not condensed"
 
 	commitsFirst       flaw = "a manifest is stored after its commit"
-	collectsPeers      flaw = "a task collects the manifests of other tasks of its generation"
-	collectsAsZombie   flaw = "a task collects without confirming its generation"
+	collectsPeers      flaw = "a task collects the manifests of tasks that began in an earlier generation"
+	collectsAsZombie   flaw = "a task collects without confirming that it has its partitions"
 	collectsOwnOnly    flaw = "a task collects no manifest of an earlier generation"
 	collectsReferenced flaw = "a task looks for references in its own partitions alone"
 )
@@ -74,8 +75,8 @@ type stagedRows struct {
 }
 
 type request struct {
-	generation int
-	positions  partition.Positions
+	from      *simTask
+	positions partition.Positions
 }
 
 type world struct {
@@ -92,16 +93,19 @@ type world struct {
 	generation int
 	stored     map[partition.Name]partition.Position
 	delayed    []request
-	tasks      []*simTask
-	manifests  map[string][]byte
-	makers     map[string]checkpoint.Maker
+	// tasks holds those that run, and owners those that the group has given partitions.
+	tasks, owners []*simTask
+	manifests     map[string][]byte
+	makers        map[string]checkpoint.Maker
 
 	stages  map[connect.Token]*stagedRows
 	visible []row
 }
 
 type simTask struct {
+	// generation is that in which it began. It commits in later ones too, until it is fenced.
 	generation int
+	fenced     bool
 	partitions []*connect.TopicPartition
 	machine    *Machine
 	// step is the one that it has taken from the machine and not yet done.
@@ -124,15 +128,26 @@ func (w *world) logf(format string, args ...any) {
 
 func (w *world) mishap(oneIn int) bool { return !w.calm && w.random.IntN(oneIn) == 0 }
 
-// rebalance fences all tasks and starts new ones. Some of the old live on as zombies.
+// rebalance leaves some tasks as they are. It fences the others, of which some live on as zombies, and gives their partitions to new ones.
 func (w *world) rebalance() {
+	kept := make(map[int32]bool)
+	w.owners = slices.DeleteFunc(w.owners, func(t *simTask) bool {
+		t.fenced = !slices.Contains(w.tasks, t) || !w.mishap(2)
+		for i, p := range t.partitions {
+			kept[p.Partition] = !t.fenced && (w.flaw != takesUnasked || i > 0)
+		}
+		return t.fenced
+	})
 	w.generation++
-	w.tasks = slices.DeleteFunc(w.tasks, func(*simTask) bool { return !w.mishap(2) })
+	w.tasks = slices.DeleteFunc(w.tasks, func(t *simTask) bool { return t.fenced && !w.mishap(2) })
 	owners := make([]*simTask, 1+w.random.IntN(3))
 	for i := range owners {
 		owners[i] = &simTask{generation: w.generation}
 	}
 	for p := range int32(partitionCount) {
+		if kept[p] {
+			continue
+		}
 		owner := owners[w.random.IntN(len(owners))]
 		owner.partitions = append(owner.partitions, &connect.TopicPartition{Topic: "t", Partition: p})
 		if name := (partition.Name{Topic: "t", Partition: p}); w.resets && w.mishap(20) {
@@ -144,12 +159,12 @@ func (w *world) rebalance() {
 			}
 		}
 	}
-	w.tasks = append(w.tasks, owners...)
+	w.tasks, w.owners = append(w.tasks, owners...), append(w.owners, owners...)
 	w.logf("generation %d", w.generation)
 }
 
 func (w *world) land(r request, partly bool) bool {
-	if r.generation != w.generation && w.flaw != unfenced {
+	if r.from.fenced && w.flaw != unfenced {
 		return false
 	}
 	for _, p := range slices.SortedFunc(maps.Keys(r.positions), compare) {
@@ -213,13 +228,11 @@ func (w *world) keep(t *simTask) {
 }
 
 func (w *world) collect(t *simTask) {
-	if len(w.makers) == 0 || (t.generation != w.generation && w.flaw != collectsAsZombie) {
+	if len(w.makers) == 0 || (t.fenced && w.flaw != collectsAsZombie) {
 		return
 	}
 	collector := checkpoint.Collector{Generation: int32(t.generation), Partitions: t.partitions}
-	if w.flaw == collectsPeers {
-		collector.Generation = -1
-	}
+	collector.Reads = func(string) bool { return w.flaw != collectsPeers }
 	var metadata []string
 	for name, position := range w.stored {
 		if w.flaw != collectsReferenced || slices.ContainsFunc(t.partitions, func(p *connect.TopicPartition) bool { return p.Partition == name.Partition }) {
@@ -334,7 +347,7 @@ func (w *world) perform(t *simTask) bool {
 		}
 		return true
 	}
-	r := request{t.generation, t.step.Commit}
+	r := request{t, t.step.Commit}
 	w.logf("generation %d commits", t.generation)
 	for _, position := range r.positions {
 		if len(position.Metadata) > metadataLimit {
@@ -511,7 +524,7 @@ func TestTokensAndNotesOfAnySizeAreKeptUntilTheyAreNoLongerNeeded(t *testing.T) 
 }
 
 func TestEachRuleIsNeeded(t *testing.T) {
-	for _, f := range []flaw{unfenced, resendsBlindly, readsOwnOnly, forgetsOutcomes, ignoresReplays, derivedIDs} {
+	for _, f := range []flaw{unfenced, takesUnasked, resendsBlindly, readsOwnOnly, forgetsOutcomes, ignoresReplays, derivedIDs} {
 		if firstFailure(f, hardship{resets: f == derivedIDs}) == "" {
 			t.Errorf("nothing goes wrong when %s", f)
 		}

@@ -1,8 +1,8 @@
 // Package twophase is the protocol of a [connect.TwoPhaseTask], which writes records to a stage that
 // no reader sees, and publishes the stage once Kafka has recorded the decision to do so.
 //
-// Kafka offers one tool for that: an offset commit with some metadata, which is refused once the group has
-// a new generation. A commit of several partitions is not atomic, and those partitions may then move to
+// Kafka offers one tool for that: an offset commit with some metadata, which is refused once one of the
+// task's partitions may be another's. A commit of several partitions is not atomic, and those partitions may then move to
 // different tasks. So a stage is decided by the commit of one partition alone, its anchor:
 //
 //  1. Every other partition of the stage records an intent: the stage's ID, and its end there.
@@ -11,7 +11,7 @@
 //  4. The other partitions move to their ends, and drop their intents.
 //  5. The anchor does, and drops the token.
 //
-// A new owner reads the checkpoints of the whole group. Its generation has fenced the old one, so an
+// A new owner reads the checkpoints of the whole group. The old one is fenced, so an
 // intent without a decision will never get one, and is dropped. With a decision, the new owner goes on at
 // step 3. If other tasks still have intents at step 5, the anchor keeps the outcome for them in place of the token.
 //
