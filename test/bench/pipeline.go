@@ -145,6 +145,7 @@ var pipelines = []pipeline{
 		contender{worker: transactional, connector: exactlyOnce.With(testbed.Properties{"staging.replication.factor": "1"})}, contender{}),
 
 	{name: "latency", java: aivensConnector, measure: measureLatency},
+	{name: "pauses", java: fileConnectors, measure: measurePauses},
 	{name: "scale", ours: bigQuery.ours, measure: measureScale},
 	{name: "tables", ours: contender{connector: exactlyOnce.With(testbed.Properties{"tasks.max": "1"})}, measure: measureTables},
 	{name: "connectors", java: fileConnectors, measure: func(ctx context.Context, bed *testbed.Bed, contenders []contender, opts options) (string, error) {

@@ -35,6 +35,10 @@ func startBrokers(t *testing.T, changes props) *brokers {
 			"transaction.state.log.num.partitions":    "3",
 			"leader.imbalance.check.interval.seconds": "5",
 
+			// Under the consumer protocol, these are the brokers' to say.
+			"group.consumer.session.timeout.ms": millis(sessionTimeout), "group.consumer.min.session.timeout.ms": millis(sessionTimeout),
+			"group.consumer.heartbeat.interval.ms": "600", "group.consumer.min.heartbeat.interval.ms": "600",
+
 			"broker.session.timeout.ms":                                   "3000",
 			"replica.fetch.backoff.ms":                                    "200",
 			"transaction.abort.timed.out.transaction.cleanup.interval.ms": "1000",

@@ -19,7 +19,7 @@ import (
 // A glance is the cluster at one moment, less what could not be found out within a second.
 type glance struct {
 	sent       [2]positions
-	groups     kadm.DescribedGroups
+	groups     map[string][]testbed.GroupMember
 	commits    kadm.FetchOffsetsResponses
 	open       kadm.ListedTransactions
 	connectors map[string]struct{ Status testbed.ConnectorStatus }
@@ -31,7 +31,7 @@ func (r *round) glance(ctx context.Context) *glance {
 	groups := groupsOf(r.where((*pipeline).isSink))
 	g := &glance{sent: [2]positions{r.feed.sent(events), r.feed.sent(changes)}}
 	var asking sync.WaitGroup
-	asking.Go(func() { g.groups, _ = r.kafka.admin.DescribeGroups(ctx, groups...) })
+	asking.Go(func() { g.groups, _ = testbed.GroupMembers(ctx, r.kafka.admin, groups...) })
 	asking.Go(func() { g.commits = r.kafka.admin.FetchManyOffsets(ctx, groups...) })
 	asking.Go(func() { g.open, _ = r.kafka.admin.ListTransactions(ctx, nil, []string{"Ongoing"}) })
 	asking.Go(func() { _ = r.anyWorker().Do(ctx, http.MethodGet, "/connectors?expand=status", nil, &g.connectors) })
@@ -46,18 +46,10 @@ func (g *glance) sinkIsBusy(p *pipeline, on *worker) bool {
 		return false
 	}
 	late := g.sent[p.input].beyond(commits.Fetched)
-	for _, member := range g.groups[p.connector.Group()].Members {
-		assigned, ok := member.Assigned.AsConsumer()
-		if !ok || on != nil && !strings.HasPrefix(member.MemberID, on.name) {
-			continue
-		}
-		for _, topic := range assigned.Topics {
-			if slices.ContainsFunc(topic.Partitions, func(partition int32) bool { return slices.Contains(late, place{topic.Topic, partition}) }) {
-				return true
-			}
-		}
-	}
-	return false
+	return slices.ContainsFunc(g.groups[p.connector.Group()], func(member testbed.GroupMember) bool {
+		owns := func(at place) bool { return member.Partitions.Lookup(at.topic, at.partition) }
+		return (on == nil || strings.HasPrefix(member.ID, on.name)) && slices.ContainsFunc(late, owns)
+	})
 }
 
 // sourceIsBusy reports whether a task has a transaction open.

@@ -23,12 +23,13 @@ const patience = 3 * time.Minute
 type props = testbed.Properties
 
 var (
-	firstSeed    = flag.Uint64("seed", 0, "the first round's seed, from which the others count up; by default 1 in a short run, and random in a long one")
-	faultGoal    = flag.Int("faults", 1000, "a long run goes on until it has injected this many faults")
-	roundSize    = flag.Int("round", 250, "the lanes of a long run's round go on until it has this many faults")
-	restTime     = flag.Duration("rest", 2*time.Second, "the mean pause between a lane's faults, or a multiple of it where recovery takes longer")
-	leftOut      = flag.String("without", "", "kinds of fault to leave out, as the table names them and with commas between, to narrow a failure down")
-	kafkaVersion = flag.String("kafka", testbed.KafkaVersion, "the brokers' version")
+	firstSeed     = flag.Uint64("seed", 0, "the first round's seed, from which the others count up; by default 1 in a short run, and random in a long one")
+	faultGoal     = flag.Int("faults", 1000, "a long run goes on until it has injected this many faults")
+	roundSize     = flag.Int("round", 250, "the lanes of a long run's round go on until it has this many faults")
+	restTime      = flag.Duration("rest", 2*time.Second, "the mean pause between a lane's faults, or a multiple of it where recovery takes longer")
+	leftOut       = flag.String("without", "", "kinds of fault to leave out, as the table names them and with commas between, to narrow a failure down")
+	groupProtocol = flag.String("protocol", "classic", "the sinks' group.protocol: classic, or consumer")
+	kafkaVersion  = flag.String("kafka", testbed.KafkaVersion, "the brokers' version")
 
 	bed *testbed.Bed
 )
@@ -59,9 +60,10 @@ func TestChaos(t *testing.T) {
 		passed := t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { playRound(t, kafka, deck.deal(seed, quota), results) })
 		fmt.Fprint(os.Stdout, results) // After each round, so that a run that is cut short has its figures.
 		if !passed {
-			again := fmt.Sprintf("go test -tags e2e -v ./test/chaos -kafka %s -seed %d", *kafkaVersion, seed)
+			again := fmt.Sprintf("go test -tags e2e -v ./test/chaos -kafka %s -protocol %s -seed %d", *kafkaVersion, *groupProtocol, seed)
 			if long {
-				again = fmt.Sprintf("make chaos CHAOS_FLAGS='-kafka %s -round %d -rest %v -seed %d -faults 1'", *kafkaVersion, quota, *restTime, seed)
+				again = fmt.Sprintf("make chaos CHAOS_FLAGS='-kafka %s -protocol %s -round %d -rest %v -seed %d -faults 1'",
+					*kafkaVersion, *groupProtocol, quota, *restTime, seed)
 			}
 			t.Error("To run these faults again: ", again)
 		}

@@ -107,8 +107,8 @@ func (m *matrix) String() string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	var text strings.Builder
-	fmt.Fprintf(&text, "\nFaults: %d. Rounds from seed %d: %d played, %d judged, %d failed. Kafka %s. Time: %v.\n",
-		sum(m.injected), m.firstSeed, m.rounds, m.judged, m.failed, *kafkaVersion, time.Since(m.began).Round(time.Second))
+	fmt.Fprintf(&text, "\nFaults: %d. Rounds from seed %d: %d played, %d judged, %d failed. Kafka %s, %s protocol. Time: %v.\n",
+		sum(m.injected), m.firstSeed, m.rounds, m.judged, m.failed, *kafkaVersion, *groupProtocol, time.Since(m.began).Round(time.Second))
 	fmt.Fprintf(&text, "Records that compaction removed: %d. Records on which Kafka broke its word: %d.\n\n",
 		m.compacted, m.broken)
 

@@ -86,7 +86,7 @@ var modes = []mode{
 	{title: "OpenSearch `batch_cleanup`", name: "cleanup", open: openOpenSearch, sweeps: true, tardy: true, config: withoutKeys("batch_cleanup")},
 	{
 		title: "OpenSearch `staging_alias`", name: "alias", open: openOpenSearch, appends: true,
-		config: withoutKeys("staging_alias").With(props{"delivery.staging.interval.ms": "4000"}),
+		config: withoutKeys("staging_alias").With(props{"delivery.staging.interval.ms": "4000", "consumer.override.group.protocol": "classic"}),
 	},
 	{
 		title: "OpenSearch `generated_id`", name: "no-ids", open: openOpenSearch, flaw: doubles,

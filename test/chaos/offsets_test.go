@@ -12,6 +12,8 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/lockstep/lockstep/internal/testbed"
 )
 
 // whileStopped stops a third of the candidates, calls do for each once its tasks have left their group, and resumes it.
@@ -43,8 +45,8 @@ func (r *round) deserted(ctx context.Context, p *pipeline) error {
 	if err != nil || status.Connector.State != "STOPPED" {
 		return errors.Join(err, fmt.Errorf("it is not stopped: %+v", status))
 	}
-	groups, err := r.kafka.admin.DescribeGroups(ctx, p.connector.Group())
-	if members := groups[p.connector.Group()].Members; len(members) > 0 {
+	groups, err := testbed.GroupMembers(ctx, r.kafka.admin, p.connector.Group())
+	if members := groups[p.connector.Group()]; len(members) > 0 {
 		return fmt.Errorf("its group has %d members", len(members))
 	}
 	return err
