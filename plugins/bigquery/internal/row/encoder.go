@@ -144,7 +144,7 @@ func (e *Encoder) members(b *Buffer, r record, p *plan, v connect.Value) error {
 		}
 		var err error
 		switch c := bound.column; {
-		case p == schemaless && b.awaitsOne(r, c) && c != e.overflow.column && b.takeSchemalessShortcut(c, entry.Value):
+		case p == schemaless && b.awaitsOne(r, c) && c != e.overflow.column && c.isFor(bound.name) && b.takeSchemalessShortcut(c, entry.Value):
 			b.marks[r.marks+c.index] = r.claim | filled
 		case b.spill.open:
 			err = e.memberOrSpill(b, r, &bound, entry)

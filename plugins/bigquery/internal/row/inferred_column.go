@@ -35,9 +35,11 @@ func inferredField(c *bq.FieldSchema) string {
 	return c.Name
 }
 
+func (c *column) isFor(field string) bool { return !c.inferred || field == c.field }
+
 // checkField keeps an inferred column to its own field. One whose name differs by case or by sanitising may mean something else.
 func (c *column) checkField(name string, v connect.Value) error {
-	if !c.inferred || name == c.field || infer.IsEmpty(v) {
+	if c.isFor(name) || infer.IsEmpty(v) {
 		return nil
 	}
 	return c.refuse(fmt.Sprintf("it was made for the field %q, and the field %q would share it; "+
