@@ -21,6 +21,7 @@ const (
 	lockstepNear  contenderName = "lockstep-near"
 	lockstepAiven contenderName = "lockstep-aiven"
 	fetchLoop     contenderName = "fetch-loop"
+	bento         contenderName = "bento"
 )
 
 // A javaPlugin is the connector that Java runs in a pipeline.
@@ -39,6 +40,8 @@ type contender struct {
 	jvmFlags []string
 	// mainPackage is set for a Lockstep other than the product.
 	mainPackage string
+	// binary is Bento's.
+	binary string
 	// hostsJava gives a Lockstep the Java host, with the sink that discards.
 	hostsJava bool
 	worker    testbed.Properties
@@ -70,7 +73,9 @@ func (c contender) start(ctx context.Context, bed *testbed.Bed, config testbed.P
 func (p pipeline) contenders(ctx context.Context, bed *testbed.Bed, opts options) (chosen []contender, _ error) {
 	for _, name := range opts.Contenders {
 		switch {
+		case p.rival.name == bento && opts.PeerBento == "":
 		case name == lockstep:
+			p.rival.binary = opts.PeerBento
 			p.ours.name = lockstep
 			if chosen = append(chosen, p.lockstep(p.ours, opts)); p.rival.name != "" {
 				chosen = append(chosen, p.lockstep(p.rival, opts))
@@ -114,6 +119,9 @@ func caveats(opts options) []string {
 	needsPeer := slices.ContainsFunc(opts.chosen, func(p pipeline) bool { return p.java == aivensConnector })
 	if wantsJava && needsPeer && opts.PeerPlugins == "" {
 		notes = append(notes, "Java Connect is not measured with OpenSearch's protocol: "+peerAbsent+".")
+	}
+	if opts.PeerBento == "" && slices.ContainsFunc(opts.chosen, func(p pipeline) bool { return p.rival.name == bento }) {
+		notes = append(notes, "Bento is not measured: "+bentoAbsent+".")
 	}
 	if len(opts.Worker)+len(opts.Connector) > 0 {
 		notes = append(notes, fmt.Sprintf("Lockstep does not run with its defaults: worker %v, connector %v.", opts.Worker, opts.Connector))

@@ -34,7 +34,8 @@ func (f figures) String() string {
 
 // A meter watches a worker and its destination from outside.
 type meter struct {
-	worker    *testbed.Worker
+	worker *testbed.Worker
+	// connector is empty for a peer that has no status to ask for.
 	connector string
 	sink      destination
 	profiles  string
@@ -127,7 +128,7 @@ func (m meter) sampleAt(ctx context.Context, records int) (sample, error) {
 			progress, nextQuestion = sample{at: now, received: received}, now.Add(stallSuspicion)
 		case now.Sub(progress.at) > stallLimit:
 			return sample{}, fmt.Errorf("stalled at %d records", received)
-		case now.After(nextQuestion):
+		case now.After(nextQuestion) && m.connector != "":
 			if status, err := m.worker.Status(ctx, m.connector); err != nil || status.Failure() != nil {
 				return sample{}, cmp.Or(err, status.Failure())
 			}

@@ -17,6 +17,7 @@ type options struct {
 	Rounds, Connectors    int
 	Scale                 float64
 	PeerPlugins, Profiles string
+	PeerBento             string
 	Worker, Connector     testbed.Properties
 	KeepLogs              bool
 
@@ -39,6 +40,7 @@ func (o *options) declare(line *cobra.Command) {
 	flags.IntVar(&o.Connectors, "connectors", 1000, "connectors on one worker, which is also measured with a tenth of them")
 	flags.StringVar(&o.PeerPlugins, "peer-plugins", os.Getenv("PEER_PLUGINS"),
 		"a `DIR` for plugin.path that holds Aiven's OpenSearch connector, 4.0 or later, or $PEER_PLUGINS")
+	flags.StringVar(&o.PeerBento, "peer-bento", os.Getenv("PEER_BENTO"), "the absolute `PATH` of Bento's binary, or $PEER_BENTO")
 	flags.Func("worker", "a worker setting for Lockstep in place of its default; repeat it for each `KEY=VALUE`", o.Worker.Set)
 	flags.Func("connector", "a connector setting for Lockstep in place of its default; repeat it for each `KEY=VALUE`", o.Connector.Set)
 	flags.StringVar(&o.Profiles, "profiles", "", "a `DIR` for profiles of each Lockstep's second half")

@@ -62,17 +62,17 @@ var (
 	counter = pipeline{
 		name: "counter", title: "into an endpoint that only counts",
 		records: 3_000_000, input: testbed.NumberedRecords, open: openCounter, java: aivensConnector,
-		targets: figures{recordsPerSecond: 5, recordsPerCPUSecond: 8, peakMB: 8, readyMillis: 10},
+		targets: figures{recordsPerSecond: 5, recordsPerCPUSecond: 20, peakMB: 10, readyMillis: 10},
 	}
 	bigQuery = pipeline{
 		name: "bigquery", title: "with schemas " + intoStorageWrite,
 		records: 3_000_000, input: testbed.NumberedRecordsWithSchema, worker: withSchemas, open: openWriteEndpoint, java: discardSink,
-		ours: contender{connector: exactlyOnce}, targets: figures{recordsPerCPUSecond: 3, peakMB: 8},
+		ours: contender{connector: exactlyOnce}, targets: figures{recordsPerCPUSecond: 7, peakMB: 6},
 	}
 	source = pipeline{
 		name: "source", title: "from a file into Kafka, by one task",
 		records: 3_000_000, worker: sourceConfig, open: openFilledTopic, java: fileConnectors,
-		targets: figures{recordsPerCPUSecond: 1.5, peakMB: 4},
+		targets: figures{recordsPerCPUSecond: 3, peakMB: 4},
 	}
 	spanner = pipeline{records: 600_000, input: testbed.NumberedRecordsWithSchema, worker: withSchemas, open: openCommitCounter}
 	pubSub  = pipeline{records: 1_000_000, worker: sourceConfig, open: openBacklog}
@@ -105,7 +105,7 @@ var pipelines = []pipeline{
 	{
 		name: transformsName, title: "with schemas through MaskField, ReplaceField and InsertField into a sink that reads every field and discards",
 		records: 3_000_000, input: testbed.NumberedRecordsWithSchema, worker: withSchemas, open: openTransformedCount,
-		mainPackage: discardWorker, java: discardSink, targets: figures{recordsPerCPUSecond: 4, peakMB: 8},
+		mainPackage: discardWorker, java: discardSink, targets: figures{recordsPerCPUSecond: 9, peakMB: 10},
 	},
 	{
 		name: avroName, title: "in Avro through the same three transforms into the same sink",
@@ -128,7 +128,12 @@ var pipelines = []pipeline{
 	}(source),
 
 	counter.against("noise", "the control: Lockstep against itself", contender{}, contender{name: lockstepAgain}),
-	counter.against("limit", "the limit: Lockstep against a loop that only fetches and decompresses", contender{}, contender{name: fetchLoop}),
+	counter.against("limit", "the limit: Lockstep against a loop that only fetches and decompresses", contender{}, contender{name: fetchLoop}).
+		aiming(figures{recordsPerCPUSecond: 0.65}),
+	func(p pipeline) pipeline {
+		p.records = 1_000_000
+		return p
+	}(counter.against("bento", "a peer that is not Java: Lockstep against Bento, which is at least once", contender{}, contender{name: bento})),
 	counter.twins("twin-ids", "with IDs", contender{connector: exactlyOnce}, contender{connector: withoutIDs}),
 	counter.strategyTwins("twin-reconcile", "reconcile"),
 	counter.strategyTwins("twin-checkpoint", "bulk_checkpoint"),
@@ -142,7 +147,8 @@ var pipelines = []pipeline{
 	source.twins("twin-source", "from a file by transactions", contender{worker: transactional}, contender{}),
 	spanner.twins("twin-spanner", "by Spanner's fences", contender{connector: exactlyOnce}, contender{connector: atLeastOnce}),
 	pubSub.twins("twin-pubsub", "from Pub/Sub through a staging topic",
-		contender{worker: transactional, connector: exactlyOnce.With(testbed.Properties{"staging.replication.factor": "1"})}, contender{}),
+		contender{worker: transactional, connector: exactlyOnce.With(testbed.Properties{"staging.replication.factor": "1"})}, contender{}).
+		aiming(figures{recordsPerCPUSecond: 0.6}),
 
 	{name: "latency", java: aivensConnector, measure: measureLatency},
 	{name: "pauses", java: fileConnectors, measure: measurePauses},
@@ -156,6 +162,11 @@ var pipelines = []pipeline{
 		return crowdReport(opts.Connectors, results), nil
 	}},
 	{name: "soak", ours: bigQuery.ours, measure: soak},
+}
+
+func (p pipeline) aiming(targets figures) pipeline {
+	p.targets = targets
+	return p
 }
 
 // reading returns the pipeline with another input, and no targets.

@@ -41,10 +41,13 @@ func (p pipeline) race(ctx context.Context, bed *testbed.Bed, contenders []conte
 	for round := range rounds {
 		for i, c := range contenders {
 			var measured figures
-			if c.name == fetchLoop {
+			switch h := (heat{bed, c.name, input, p.records}); c.name {
+			case fetchLoop:
 				measured, err = measureFetchLoop(ctx, kafka, input, p.records)
-			} else {
-				err = p.attend(ctx, heat{bed, c.name, input, p.records}, c, func(m meter) (err error) {
+			case bento:
+				measured, err = p.measureBento(ctx, h, c.binary)
+			default:
+				err = p.attend(ctx, h, c, func(m meter) (err error) {
 					measured, err = m.measure(ctx, p.records)
 					return err
 				})

@@ -30,7 +30,7 @@ var metrics = []metric{
 var contenderTitles = map[contenderName]string{
 	lockstep: "Lockstep", javaStock: "Java, stock", javaTuned: "Java, tuned",
 	lockstepAgain: "Lockstep again", lockstepPlain: "At least once", lockstepNear: "Without the delay", fetchLoop: "Fetch loop",
-	lockstepAiven: "Aiven's class",
+	lockstepAiven: "Aiven's class", bento: "Bento",
 }
 
 func heading(rounds int, notes []string) string {

@@ -6,7 +6,7 @@ import (
 )
 
 func TestReportJudgesMediansAgainstTheBetterJavaInEachFigure(t *testing.T) {
-	got := report(counter, []result{
+	got := report(counter.aiming(figures{5, 8, 8, 10}), []result{
 		{lockstep, []figures{{900_000, 799_999, 50, 700}, {500_000, 1, 10, 100}, {1, 999_999, 90, 500}}},
 		{javaStock, []figures{{50_000, 100_000, 500, 4000}}},
 		{javaTuned, []figures{{90_000, 50_000, 900, 3000}, {110_000, 70_000, 1100, 3500}}},
@@ -27,7 +27,7 @@ func TestReportJudgesMediansAgainstTheBetterJavaInEachFigure(t *testing.T) {
 }
 
 func TestReportHoldsEachPipelineToItsOwnTargets(t *testing.T) {
-	got := report(bigQuery, []result{{lockstep, []figures{{300, 300, 101, 1}}}, {javaStock, []figures{{100, 100, 800, 2}}}})
+	got := report(bigQuery.aiming(figures{recordsPerCPUSecond: 3, peakMB: 8}), []result{{lockstep, []figures{{300, 300, 101, 1}}}, {javaStock, []figures{{100, 100, 800, 2}}}})
 	const want = `
 | Records per second | 300 | 100 | 3× | none |
 | Records per worker CPU-second | 300 | 100 | 3× | 3×: met |
