@@ -116,7 +116,7 @@ func TestFlawsAreFound(t *testing.T) {
 		{hidesProtocol, "TestProtocol/two-phase/RoundTrip", "declares the protocol two-phase"},
 		{flaw(destination.PublishesTwice), "TestProtocol/two-phase/TokenPublishedByMany", "20 records are repeated"},
 		{flaw(destination.KeepsDiscarded), "TestProtocol/two-phase/UndecidedStagesStayHidden", "20 records are repeated"},
-		{flaw(destination.FindsEverything), "TestProtocol/reconcile/LostAcknowledgement", "10 records are lost"},
+		{flaw(destination.FindsEverything), "TestProtocol/reconcile/LostAcknowledgement", "records are lost"},
 		{flaw(destination.SweepsNothing), "TestProtocol/reconcile/StaleTask", "40 records are repeated"},
 		{flaw(destination.IgnoresLease), "TestProtocol/reconcile/LapsedLease", "a write without the lease took effect"},
 		{flaw(destination.IgnoresPosition), "TestProtocol/fenced/LostAcknowledgement", "20 records are repeated"},

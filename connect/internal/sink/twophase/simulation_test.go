@@ -179,6 +179,9 @@ func (w *world) land(r request, partly bool) bool {
 // act has a task do one thing, and reports whether it lives on.
 func (w *world) act(t *simTask) bool {
 	switch {
+	case t.fenced && w.sprawl && w.mishap(2):
+		// It was frozen just before it collected.
+		w.collect(t)
 	case t.machine == nil:
 		return w.recover(t)
 	case t.step != nil && (t.read == nil || w.random.IntN(3) > 0):
