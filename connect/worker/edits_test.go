@@ -38,7 +38,7 @@ func TestAChangeToAConfigThatHasChangedIsRefused(t *testing.T) {
 func TestAMisspeltKeyNamesTheOneThatWasMeant(t *testing.T) {
 	w := startBroker(t).startWorker(nil, new(memorySink).plugin())
 	for key, meant := range map[string]string{
-		"delivery.gaurantee": "delivery.guarantee", "task.max": "tasks.max", "ERRORS_TOLERANCE": "errors.tolerance", "errors.tolerence ": "errors.tolerance",
+		"delivery.gaurantee": "delivery.guarantee", "task.max": "tasks.max", "ERRORS_TOLERANCE": "errors.tolerance", "errors.tolerence ": "errors.tolerance", //nolint:gocritic // As it was typed.
 		"flush.size": "", "topic": "", "tusks.min": "",
 	} {
 		verdict := w.expect(200, "PUT", "/connector-plugins/MemorySink/config/validate", jsonOf(with(sinkProps("in"), props{key: "1"})))

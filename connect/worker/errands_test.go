@@ -20,10 +20,10 @@ import (
 )
 
 // resend asks for records of the topic "in" again, by partition.
-func (b *broker) resend(w *testWorker, after int64, offsets map[int32][]int64) error {
+func (b *broker) resend(w *testWorker, offsets map[int32][]int64) error {
 	topics, err := kadm.NewClient(b.client()).ListTopics(b.t.Context(), "in")
 	must(b.t, err)
-	request := cluster.Resend{Kind: history.Redeliver, After: after, Records: map[connect.TopicPartition][]int64{}, Note: []byte(`"noted"`)}
+	request := cluster.Resend{Kind: history.Redeliver, Records: map[connect.TopicPartition][]int64{}, Note: []byte(`"noted"`)}
 	for partition, some := range offsets {
 		request.Records[connect.TopicPartition{Topic: "in", TopicID: topics["in"].ID, Partition: partition}] = some
 	}
@@ -56,14 +56,14 @@ func TestChosenRecordsAreDeliveredAgainOnce(t *testing.T) {
 	b := startBroker(t)
 	w, sink := b.startStaging()
 	b.deleteRecordsBefore(2, 4)
-	must(t, b.resend(w, 0, map[int32][]int64{0: {7, 3, 7, 19}, 2: {1, 5, 20}}))
+	must(t, b.resend(w, map[int32][]int64{0: {7, 3, 7, 19}, 2: {1, 5, 20}}))
 	b.produce(values("in", 1, "new")...)
 	status := w.awaitErrand(cluster.ErrandDone)
 	sink.await(t, append(numbers(0, 60), "00003", "00007", "00019", "00045", "new")...)
 	must(t, equal([]int64{status.Chosen, status.Gone, status.Ahead}, []int64{4, 1, 1}))
 	own, err := w.node.Errand(t.Context(), "c")
 	must(t, errors.Join(err, equal(string(own.Notes[history.Redeliver]), `"noted"`)))
-	contains(t, fmt.Sprint(b.resend(w, 0, map[int32][]int64{0: {3}})), "since these records were chosen")
+	contains(t, fmt.Sprint(b.resend(w, map[int32][]int64{0: {3}})), "since these records were chosen")
 
 	// Nothing is left that would hide records from a later rewind.
 	stored := sink.stored()
@@ -89,7 +89,7 @@ func TestARecordIsNotDeliveredAgainOverALaterOneOfItsKey(t *testing.T) {
 	w := b.startWorker(nil, sink.plugin())
 	w.create("c", sinkProps("in"))
 	b.awaitCommitted("c", "in", 0, 5)
-	must(t, b.resend(w, 0, map[int32][]int64{0: {0, 1, 2, 4}}))
+	must(t, b.resend(w, map[int32][]int64{0: {0, 1, 2, 4}}))
 	must(t, equal(w.awaitErrand(cluster.ErrandDone).Superseded, 1))
 	must(t, equal(sink.stored(), append(written, "b1", "c1", "c2")))
 }
@@ -100,7 +100,7 @@ func TestAnErrandIsFinishedByTheNextLeader(t *testing.T) {
 		t.Run(fmt.Sprint(writes), func(t *testing.T) {
 			b := startBroker(t)
 			w, sink := b.startStaging()
-			must(t, b.resend(w, 0, map[int32][]int64{0: {3, 7}, 1: {0}}))
+			must(t, b.resend(w, map[int32][]int64{0: {3, 7}, 1: {0}}))
 			var seen atomic.Int32
 			for _, key := range []kmsg.Key{kmsg.Produce, kmsg.OffsetCommit} {
 				b.ControlKey(int16(key), func(kmsg.Request) (kmsg.Response, error, bool) {
@@ -142,7 +142,7 @@ func TestAStoppedConnectorStaysSoAndOnlyAMoveBackEndsItsSelection(t *testing.T) 
 	b := startBroker(t)
 	w, sink := b.startStaging()
 	w.expect(204, "PUT", "/connectors/c/stop", "")
-	must(t, b.resend(w, 0, map[int32][]int64{0: {3, 7}, 1: {15}}))
+	must(t, b.resend(w, map[int32][]int64{0: {3, 7}, 1: {15}}))
 	must(t, equal(w.awaitErrand(cluster.ErrandDelivering).Held, "STOPPED"))
 	contains(t, fmt.Sprint(w.connectors("rewind", "c", "--to", "earliest", "--allow-doubles", "--yes").err), "still delivering")
 	w.expect(200, "PATCH", "/connectors/c/offsets", `{"offsets": [
@@ -170,7 +170,7 @@ func TestAStopDuringAnErrandIsNotUndone(t *testing.T) {
 	w.create("c", sinkProps("in"))
 	b.awaitCommitted("c", "in", 0, 1)
 	<-last.reached
-	must(t, b.resend(w, 0, map[int32][]int64{0: {0}}))
+	must(t, b.resend(w, map[int32][]int64{0: {0}}))
 	eventually(t, func() error { c, _ := w.node.Connector("c"); return equal(c.Target, "STOPPED") })
 	w.expect(204, "PUT", "/connectors/c/stop", "")
 	last.open()

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -306,9 +307,7 @@ func searchSite(t *testing.T, keyed bool) *site {
 		if strings.HasSuffix(r.URL.Path, "/_bulk") && !bytes.HasPrefix(body, []byte(`{"delete"`)) {
 			s.wrote(r.Context())
 		}
-		for name, values := range reply.Header() {
-			w.Header()[name] = values
-		}
+		maps.Copy(w.Header(), reply.Header())
 		w.WriteHeader(reply.Code)
 		_, _ = reply.Body.WriteTo(w)
 	}))
@@ -345,7 +344,7 @@ func searchSite(t *testing.T, keyed bool) *site {
 			case row.ID == 4:
 				return search.Do(t.Context(), http.MethodDelete, index+"/_doc/"+d.ID, nil, nil)
 			case row.ID == 5 && !keyed:
-				return search.Do(t.Context(), http.MethodPost, index+"/_doc", json.RawMessage(d.Source), nil)
+				return search.Do(t.Context(), http.MethodPost, index+"/_doc", d.Source, nil)
 			}
 			return nil
 		}))

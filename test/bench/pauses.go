@@ -85,15 +85,15 @@ func timePauses(ctx context.Context, bed *testbed.Bed, c contender) (measured pa
 	if err != nil {
 		return measured, err
 	}
-	if _, err := p.gapsDuring(ctx, calmTime, func() error { return nil }); err != nil {
+	if _, err := p.gapsDuring(ctx, func() error { return nil }); err != nil {
 		return measured, err
 	}
-	gaps, err := p.gapsDuring(ctx, calmTime, func() error { return nil })
+	gaps, err := p.gapsDuring(ctx, func() error { return nil })
 	if measured.calm = longest(gaps); err != nil {
 		return measured, err
 	}
 
-	gaps, err = p.gapsDuring(ctx, calmTime, func() error {
+	gaps, err = p.gapsDuring(ctx, func() error {
 		return leader.Do(ctx, http.MethodPost, "/connectors/"+topic+"/tasks/0/restart", nil, nil)
 	})
 	if err != nil {
@@ -110,7 +110,7 @@ func timePauses(ctx context.Context, bed *testbed.Bed, c contender) (measured pa
 		return measured, errors.New("every partition has moved")
 	}
 
-	gaps, err = p.gapsDuring(ctx, calmTime, func() error { follower.Kill(); return nil })
+	gaps, err = p.gapsDuring(ctx, func() error { follower.Kill(); return nil })
 	measured.death = longest(gaps)
 	return measured, err
 }

@@ -91,15 +91,15 @@ func (p *pulse) note(partition int32, now time.Time) {
 	p.seen[partition] = now
 }
 
-// gapsDuring returns each partition's longest time without a record, from an event until some time after it, when all have one again.
-func (p *pulse) gapsDuring(ctx context.Context, length time.Duration, event func() error) (gaps map[int32]time.Duration, _ error) {
+// gapsDuring returns each partition's longest time without a record, from an event until [calmTime] after it, when all have one again.
+func (p *pulse) gapsDuring(ctx context.Context, event func() error) (gaps map[int32]time.Duration, _ error) {
 	p.mu.Lock()
 	clear(p.gaps)
 	p.mu.Unlock()
 	if err := event(); err != nil {
 		return nil, err
 	}
-	end := time.Now().Add(length)
+	end := time.Now().Add(calmTime)
 	ctx, cancel := context.WithTimeout(ctx, longestPause)
 	defer cancel()
 	err := testbed.WaitFor(ctx, func() error {

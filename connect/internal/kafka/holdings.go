@@ -124,7 +124,7 @@ func (h *holdings) release() {
 		if !h.held.superseded {
 			h.granted, h.stale = nil, true
 		}
-		h.held.tenure.hurry()
+		h.held.hurry()
 		h.held = nil
 	})
 }
@@ -214,8 +214,8 @@ func (h *holdings) takeStale() bool {
 func (h *holdings) ticketOf(a *Assignment) (ticket, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if err := context.Cause(a.tenure.life); err != nil || h.held != a {
+	if err := context.Cause(a.life); err != nil || h.held != a {
 		return ticket{}, cmp.Or(err, ErrFenced)
 	}
-	return a.tenure.ticket, nil
+	return a.ticket, nil
 }

@@ -67,7 +67,7 @@ func TestSecretsAreRead(t *testing.T) {
 	providertest.Refuses(t, p, "db", "none", `"db"`, "no key none")
 	providertest.Refuses(t, p, "closed", "password", `"closed"`, "secretmanager.versions.access")
 	providertest.Refuses(t, p, "raw", "password", `"raw"`, "not a JSON object")
-	providertest.Refuses(t, p, "db?verison=1", "password", "NAME?version=VERSION")
+	providertest.Refuses(t, p, "db?release=1", "password", "NAME?version=VERSION")
 	providertest.Refuses(t, p, "../../q/secrets/db", "password", "only letters")
 
 	p = providertest.New(t, Plugins(), class, params(values{"use.json": "false"}))
