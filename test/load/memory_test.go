@@ -228,7 +228,8 @@ func (r *trial) awaitStall(bulks int64) {
 }
 
 func TestWithoutToleranceTheTaskNamesTheRecord(t *testing.T) {
-	r := newTrial(t, 32, 1, props{"errors.tolerance": "none"})
+	// A second request in flight could hold the records that follow the bad one.
+	r := newTrial(t, 32, 1, props{"errors.tolerance": "none", "max.in.flight.requests": "1"})
 	r.produce(kgo.ZstdCompression(), 1<<30-mebibyte, times(3, small), times(1, refused(spaces(sized(100, 900)*mebibyte), tooLarge)), times(3, small))
 	r.start()
 	var failure error
