@@ -114,7 +114,7 @@ func TestTasksShareAGroupWithThoseOfOtherWorkers(t *testing.T) {
 		g.leave(released)
 		g.join(another)
 		g.leave(java)
-		g.expect("roundrobin", 3, 3)
+		g.expect("cooperative-sticky", 3, 3)
 		g.leave(ours)
 		g.leave(another)
 	})
