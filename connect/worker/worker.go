@@ -125,6 +125,9 @@ func (w *worker) runNode(ctx context.Context, node *cluster.Node) error {
 	select {
 	case <-node.Ready():
 		node.Log.Info("ready", "rest", w.url(), "worker_id", node.WorkerID)
+		if err := releaseStartupPages(); err != nil {
+			node.Log.Debug("kept the pages that starting has touched", "error", err)
+		}
 		<-ctx.Done()
 		node.Log.Info("stopping")
 	case <-ctx.Done():
