@@ -138,6 +138,9 @@ func (p *Process) Restart(ctx context.Context) error {
 
 // Signal sends a signal, such as SIGSTOP to make a zombie of a worker.
 func (p *Process) Signal(signal syscall.Signal) error {
+	if !p.Running() {
+		return fmt.Errorf("signal %s: it has ended with %v", p.name, p.cmd.ProcessState)
+	}
 	if err := p.cmd.Process.Signal(signal); err != nil {
 		return fmt.Errorf("signal %s: %w", p.name, err)
 	}
