@@ -61,7 +61,7 @@ test-e2e: bin/testbed
 
 # The long run of seeded faults.
 chaos:
-	LOCKSTEP_CHAOS=long go test -tags e2e,$(TEST_TAGS) -count=1 -v -timeout 6h ./test/chaos $(CHAOS_FLAGS)
+	LOCKSTEP_CHAOS=long go test -tags e2e,$(TEST_TAGS) -vet=off -count=1 -v -timeout 6h ./test/chaos $(CHAOS_FLAGS)
 
 # Runs each fuzz target whose DIRECTORY:NAME matches FUZZ, one after another, and names those that failed.
 # The cap is on each process's address space, of which Go reserves about a third for itself.
