@@ -126,6 +126,8 @@ type Batch struct {
 	// Generation is that of the consumer group when it assigned these partitions. Other tasks may
 	// be at work under earlier ones, unless the strategy is [Strategy.Eager].
 	Generation int32
+	// Session rises each time the task begins again, after which others may have written in its place. Generation need not.
+	Session int64
 	// Replays is empty unless a [Publisher] has given up on some of these records.
 	Replays []Replay
 	// HoldsLease reports whether the task has heard from its group lately. It was

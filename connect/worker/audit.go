@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -223,5 +222,5 @@ func (c *auditCommand) readHistory(ctx context.Context, p *process, s *settings.
 // namesFile keeps a file that happens to have a connector's name from standing in for it.
 func namesFile(text string) bool {
 	_, err := os.Stat(text)
-	return err == nil && (filepath.Base(text) != text || slices.Contains([]string{".json", ".properties"}, strings.ToLower(filepath.Ext(text))))
+	return err == nil && (filepath.Base(text) != text || formatOfEnding[strings.ToLower(filepath.Ext(text))] != "")
 }

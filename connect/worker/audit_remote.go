@@ -120,7 +120,7 @@ func (p repairPlan) Text() string {
 	page.Line("")
 	page.Line("This removes %d rows, and has connector %s write %d records again. It stops the connector for a moment.", p.Repair.Remove, p.Connector, p.writes())
 	if p.Undelivered > 0 {
-		page.Line("It also tries the undelivered records that today's config accepts. One that the destination refuses is a bad record again.")
+		page.Line("It also tries the undelivered records that the current config accepts. One that the destination refuses is a bad record again.")
 	}
 	return p.Report.Text() + page.String()
 }

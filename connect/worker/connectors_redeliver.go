@@ -44,7 +44,7 @@ type redeliveryPlan struct {
 
 func (p redeliveryPlan) Text() string {
 	var page terminal.Page
-	page.Line("This gives connector %s %d records again, through today's config, unless a later record has set their row.", p.name, p.Records)
+	page.Line("This gives connector %s %d records again, through the current config, unless a later record has set their row.", p.name, p.Records)
 	page.Line("It stops for a moment, and reads its topics again from the first of them. New records wait meanwhile.")
 	leftOutOf(p.Redelivery).describe(&page)
 	return page.String()
@@ -98,7 +98,7 @@ func redeliverLine(o *operator) *cobra.Command {
 	var allowDoubles bool
 	line := &cobra.Command{
 		Use:   "redeliver NAME",
-		Short: "Deliver a sink's dead letters and skipped records through today's config: each once, and none over a newer value",
+		Short: "Deliver a sink's dead letters and skipped records through the current config: each once, and none over a newer value",
 		Args:  cobra.ExactArgs(1),
 		RunE:  o.run(func(ctx context.Context, args []string) error { return o.redeliver(ctx, args[0], allowDoubles) }),
 	}

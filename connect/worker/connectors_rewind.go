@@ -38,7 +38,7 @@ func (p rewindPlan) Text() string {
 	}
 	switch p.Effect {
 	case catalog.Rewrites:
-		page.Line("Their rows are written anew with today's config, and each ends as its latest record has it.")
+		page.Line("Their rows are written anew with the current config, and each ends as its latest record has it.")
 	case catalog.Fills:
 		page.Line("Those that the destination lacks are written. Rows that it has may stay as they are.")
 	default:
@@ -69,7 +69,7 @@ func rewindLine(o *operator) *cobra.Command {
 	var request rewindRequest
 	line := &cobra.Command{
 		Use:   "rewind NAME --to TIME|AGE|earliest",
-		Short: "Have a sink deliver its records again from some time on, through today's config",
+		Short: "Have a sink deliver its records again from some time on, through the current config",
 		Args:  cobra.ExactArgs(1),
 		RunE:  o.run(func(ctx context.Context, args []string) error { return o.rewind(ctx, args[0], request) }),
 	}

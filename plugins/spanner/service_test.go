@@ -173,12 +173,12 @@ func (f fields) at(offset int64) connect.Record {
 	}
 }
 
-// assign has a task claim the partition in a generation of the group, and write the next records as one batch.
-func assign(t *testing.T, task connect.FencedTask, generation int32, records ...fields) {
+// assign has a task claim the partition in a session, and write the next records as one batch.
+func assign(t *testing.T, task connect.FencedTask, session int64, records ...fields) {
 	t.Helper()
 	positions, err := task.Claim(t.Context(), []*connect.TopicPartition{items})
 	must(t, err)
-	batch := &connect.Batch{Generation: generation}
+	batch := &connect.Batch{Session: session}
 	for i, record := range records {
 		batch.Records = append(batch.Records, record.at(positions[0]+int64(i)))
 	}

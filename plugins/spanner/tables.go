@@ -19,17 +19,17 @@ type tables struct {
 	log    *slog.Logger
 	exact  bool
 
-	// generation is the consumer group's. Tables read in an earlier generation are out of date: a partition's
+	// session is [connect.Batch.Session]. Tables read in an earlier one are out of date: a partition's
 	// previous owner may have added and filled a column, and a later null for that column must not be skipped.
-	generation atomic.Int32
-	known      sync.Map // from a folded name to knownTable
+	session atomic.Int64
+	known   sync.Map // from a folded name to knownTable
 	// reading allows one read at a time, so that a slow answer cannot replace a later one.
 	reading chan struct{}
 }
 
 type knownTable struct {
 	*table
-	generation int32
+	session int64
 }
 
 func newTables(config *config, db *client.Client, env connect.TaskEnv) *tables {
@@ -42,7 +42,7 @@ func (ts *tables) forTopic(ctx context.Context, topic string) (*target, error) {
 	if err != nil {
 		return nil, fmt.Errorf("topic %.250q has no table: %w; see table.name.format", topic, err)
 	}
-	if t, found := ts.known.Load(name.folded()); found && t.(knownTable).generation == ts.generation.Load() {
+	if t, found := ts.known.Load(name.folded()); found && t.(knownTable).session == ts.session.Load() {
 		return &target{name: name, table: t.(knownTable).table}, nil
 	}
 	t, err := ts.reload(ctx, name)
@@ -57,7 +57,7 @@ func (ts *tables) reload(ctx context.Context, name tableName) (*table, error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	generation := ts.generation.Load()
+	session := ts.session.Load()
 	ts.known.Delete(name.folded())
 	t, err := ts.config.describe(ctx, ts.db, name)
 	switch {
@@ -71,7 +71,7 @@ func (ts *tables) reload(ctx context.Context, name tableName) (*table, error) {
 	if err := ts.check(t); err != nil {
 		return nil, fmt.Errorf("table %s: %w", name, err)
 	}
-	ts.known.Store(name.folded(), knownTable{t, generation})
+	ts.known.Store(name.folded(), knownTable{t, session})
 	return t, nil
 }
 

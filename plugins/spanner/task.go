@@ -72,7 +72,7 @@ func (t *task) Batching() connect.Batching {
 // Write stores no row after a bad record until the runtime has handled that record. Otherwise the
 // fence would pass the record, and a crash or errors.tolerance=none would lose it.
 func (t *task) Write(ctx context.Context, batch *connect.Batch) error {
-	t.tables.generation.Store(batch.Generation)
+	t.tables.session.Store(batch.Session)
 	rows, bad, err := encode(ctx, t.tables, batch.Records)
 	if err != nil {
 		return err

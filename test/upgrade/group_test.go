@@ -70,6 +70,31 @@ func (g *sharedGroup) expect(protocol string, shares ...int) {
 		}
 		return err
 	})
+	g.expectLines()
+}
+
+// expectMembers is expect for a group on either protocol. It also waits for the lines to be committed.
+func (g *sharedGroup) expectMembers(shares ...int) {
+	g.t.Helper()
+	eventually(g.t, func(ctx context.Context) error {
+		members, err := testbed.GroupMembers(ctx, g.admin, g.connector.Group())
+		var got []int
+		for _, member := range members[g.connector.Group()] {
+			got = append(got, len(member.Partitions))
+		}
+		if slices.Sort(got); err == nil && !slices.Equal(got, shares) {
+			return fmt.Errorf("the shares are %v", got)
+		}
+		return err
+	})
+	g.expectLines()
+	for _, topic := range g.topics {
+		eventually(g.t, func(ctx context.Context) error { return g.kafka.Committed(ctx, g.connector.Group(), topic) })
+	}
+}
+
+func (g *sharedGroup) expectLines() {
+	g.t.Helper()
 	for _, topic := range g.topics {
 		line := fmt.Sprintf("%03d", len(g.lines))
 		g.lines = append(g.lines, line)
@@ -118,6 +143,30 @@ func TestTasksShareAGroupWithThoseOfOtherWorkers(t *testing.T) {
 		g.leave(ours)
 		g.leave(another)
 	})
+	for name, instance := range map[string]func(string) props{
+		"dynamic": func(string) props { return nil },
+		"static":  func(id string) props { return props{"consumer.override.group.instance.id": id} },
+	} {
+		t.Run(name+" members change the protocol and back", func(t *testing.T) {
+			g := newSharedGroup(t, "")
+			base := g.connector.Config
+			join := func(w *testbed.Worker, id, protocol string) {
+				g.connector.Config = base.With(instance(id)).With(props{"consumer.override.group.protocol": protocol})
+				g.join(w)
+			}
+			join(ours, "a", "classic")
+			g.expectMembers(6)
+			join(another, "b", "consumer")
+			g.expectMembers(3, 3)
+			g.leave(ours)
+			g.expectMembers(6)
+			join(ours, "a", "classic")
+			g.expectMembers(3, 3)
+			g.leave(another)
+			g.expectMembers(6)
+			g.leave(ours)
+		})
+	}
 	for assignor, protocol := range map[string]string{"Sticky": "sticky", "CooperativeSticky": "cooperative-sticky"} {
 		// The first to join leads the group.
 		for leader, order := range map[string][2]*testbed.Worker{"Java": {java, ours}, "Lockstep": {ours, java}} {

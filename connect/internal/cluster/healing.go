@@ -29,7 +29,7 @@ func (o *healingOptions) define(def *connect.ConfigDef) {
 	def.Millis(&o.first, "task.restart.backoff.ms", "The pause before the first such restart. It doubles with each further failure.").
 		Default("10000").AtLeast(1)
 	def.Millis(&o.longest, "task.restart.backoff.max.ms", "The longest such pause.").Default("300000").AtLeast(1)
-	def.Millis(&o.stallAfter, "task.stall.timeout.ms", "How long a task's attempts may fail before it is reported as stalled.").
+	def.Millis(&o.stallAfter, "task.stall.timeout.ms", "How long a task's attempts may fail, or go unanswered, before it is reported as stalled.").
 		Default("30000").Between(1, (24 * time.Hour).Milliseconds())
 }
 

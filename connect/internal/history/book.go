@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/lockstep/lockstep/connect"
 	"github.com/lockstep/lockstep/connect/internal/kafka"
@@ -51,6 +52,7 @@ type Book struct {
 
 	archive   *Archive
 	group     string
+	read      time.Time
 	revisions map[string]*revisions
 	sheets    []sheet
 	// pieces is by manifest.
@@ -90,7 +92,7 @@ func (a *Archive) Read(ctx context.Context, group string) (*Book, error) {
 func (a *Archive) Revised(group string) <-chan struct{} { return a.store.Written(kindLineage, group) }
 
 func (a *Archive) parse(group string, entries []store.HistoryEntry) (*Book, error) {
-	b := &Book{archive: a, group: group, Lineages: make(map[string]*Lineage), revisions: make(map[string]*revisions), pieces: make(map[string][]piece)}
+	b := &Book{archive: a, group: group, read: time.Now(), Lineages: make(map[string]*Lineage), revisions: make(map[string]*revisions), pieces: make(map[string][]piece)}
 	for _, entry := range entries {
 		var err error
 		switch entry.Kind {

@@ -21,17 +21,16 @@ const pieceBytes = 128 << 10
 
 // piece is one entry of a manifest, which is compressed and then cut.
 type piece struct {
-	key        store.HistoryKey
-	Manifest   string `json:"manifest"`
-	Generation int32  `json:"generation"`
-	Partition  int32  `json:"partition"`
-	Number     int    `json:"number"`
-	Of         int    `json:"of"`
-	Gzip       []byte `json:"gzip"`
+	key       store.HistoryKey
+	Manifest  string `json:"manifest"`
+	Partition int32  `json:"partition"`
+	Number    int    `json:"number"`
+	Of        int    `json:"of"`
+	Gzip      []byte `json:"gzip"`
 }
 
-// KeepManifest stores a manifest that a task of that generation is about to commit.
-func (a *Archive) KeepManifest(ctx context.Context, group string, generation int32, m *checkpoint.Manifest) error {
+// KeepManifest stores a manifest that a task is about to commit.
+func (a *Archive) KeepManifest(ctx context.Context, group string, m *checkpoint.Manifest) error {
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
 	_, _ = packer.Write(m.Content) // A buffer takes all.
@@ -41,7 +40,7 @@ func (a *Archive) KeepManifest(ctx context.Context, group string, generation int
 	entries := make([]store.HistoryEntry, len(cut))
 	for i, data := range cut {
 		entries[i].HistoryKey = store.HistoryKey{Kind: kindManifest, Group: group, Topic: m.Partition.Topic, ID: fmt.Sprintf("%s.%d", m.ID, i)}
-		entries[i].Value, _ = json.Marshal(piece{Manifest: m.ID, Generation: generation, Partition: m.Partition.Partition, Number: i, Of: len(cut), Gzip: data})
+		entries[i].Value, _ = json.Marshal(piece{Manifest: m.ID, Partition: m.Partition.Partition, Number: i, Of: len(cut), Gzip: data})
 	}
 	if err := a.store.Write(ctx, entries...); err != nil {
 		return fmt.Errorf("write a manifest to the sinks' history: %w", err)
@@ -85,14 +84,13 @@ func (b *Book) isOutdated(m Mark) bool {
 	return id != "" && !b.hasManifest(id)
 }
 
-// Manifests returns the maker of each manifest, whole or not, by its ID.
-func (b *Book) Manifests() map[string]checkpoint.Maker {
-	makers := make(map[string]checkpoint.Maker, len(b.pieces))
+// Manifests returns the partition of each manifest, whole or not, by its ID.
+func (b *Book) Manifests() map[string]kafka.PartitionName {
+	places := make(map[string]kafka.PartitionName, len(b.pieces))
 	for id, pieces := range b.pieces {
-		first := pieces[0]
-		makers[id] = checkpoint.Maker{Generation: first.Generation, Partition: kafka.PartitionName{Topic: first.key.Topic, Partition: first.Partition}}
+		places[id] = kafka.PartitionName{Topic: pieces[0].key.Topic, Partition: pieces[0].Partition}
 	}
-	return makers
+	return places
 }
 
 // Checkpoints returns the metadata of a group's stored positions, and that of its marks.

@@ -95,10 +95,13 @@ func (m *Mark) SetManner(manner string) {
 type stamp struct {
 	Serial     int64 `json:"serial"`
 	Generation int32 `json:"generation"`
+	// Read is when it read the history, in Unix milliseconds. Under the consumer protocol, a static member's
+	// successor has the same generation. It begins a worker's session timeout later, so clocks can tell them apart.
+	Read int64 `json:"read"`
 }
 
 func (s stamp) compare(other stamp) int {
-	return cmp.Or(cmp.Compare(s.Serial, other.Serial), cmp.Compare(s.Generation, other.Generation))
+	return cmp.Or(cmp.Compare(s.Serial, other.Serial), cmp.Compare(s.Generation, other.Generation), cmp.Compare(s.Read, other.Read))
 }
 
 // sheet is one session's marks of some partitions of one topic. A book has the latest first.
@@ -160,7 +163,7 @@ type Marks struct {
 // first make sure that its generation still stands, or it could outrank its successor.
 func (b *Book) Take(generation int32, marks map[*connect.TopicPartition]Mark) *Marks {
 	m := &Marks{archive: b.archive, sheets: make(map[kafka.PartitionName]*sheet), unsaved: make(map[*sheet]bool)}
-	own := stamp{1, generation}
+	own := stamp{1, generation, b.read.UnixMilli()}
 	if len(b.sheets) > 0 {
 		own.Serial = b.sheets[0].Serial + 1
 	}
@@ -168,7 +171,7 @@ func (b *Book) Take(generation int32, marks map[*connect.TopicPartition]Mark) *M
 	var s *sheet
 	for _, p := range slices.SortedFunc(maps.Keys(marks), comparePartitions) {
 		if s == nil || s.key.Topic != p.Topic || len(s.Marks) == marksPerSheet {
-			id := fmt.Sprintf("%d.%d.%d", own.Serial, generation, p.Partition)
+			id := fmt.Sprintf("%d.%d.%d.%d", own.Serial, generation, own.Read, p.Partition)
 			s = &sheet{key: b.key(kindMarks, p.Topic, id), stamp: own, TopicID: TopicID(p.TopicID), Marks: make(map[int32]Mark)}
 		}
 		s.Marks[p.Partition], m.sheets[kafka.NameOf(p)], m.unsaved[s], covered[slotOf(p)] = marks[p], s, true, true

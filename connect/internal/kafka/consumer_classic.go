@@ -55,7 +55,7 @@ func (s *classicSeat) prepare(ctx context.Context) error {
 	if s.tenure == nil {
 		return nil
 	}
-	if s.tenure.life.Err() == nil && !s.config.Eager && s.generation.streak.offer == string(CooperativeSticky) {
+	if streak := s.generation.streak; s.tenure.life.Err() == nil && !s.config.Eager && streak.offer == string(CooperativeSticky) && !streak.leaderless {
 		return s.holdings.awaitWindUp(ctx)
 	}
 	err := s.holdings.recall(ctx)

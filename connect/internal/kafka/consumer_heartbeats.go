@@ -50,6 +50,8 @@ func (c *Consumer) serveTenure(ctx context.Context) (err error) {
 		assigned []kmsg.ConsumerGroupHeartbeatResponseAssignmentTopic
 		epoch    int32
 		pause    time.Duration
+		// cleared is set once no member on the classic protocol can be reading what this one is given.
+		cleared bool
 	)
 	for understood := false; ; {
 		if c.holdings.takeStale() || !understood {
@@ -70,7 +72,14 @@ func (c *Consumer) serveTenure(ctx context.Context) (err error) {
 		var partitions []connect.TopicPartition
 		partitions, understood = basis.name(assigned)
 		epoch = res.MemberEpoch
-		c.holdings.give(&grant{t, partitions, basis}, ticket{c.id, epoch})
+		if !cleared {
+			if cleared, err = c.classicMembersHaveReached(ctx, epoch); err != nil {
+				return err
+			}
+		}
+		if cleared {
+			c.holdings.give(&grant{t, partitions, basis}, ticket{c.id, epoch})
+		}
 		t.renew(sent)
 
 		asked := time.Duration(res.HeartbeatIntervalMillis) * time.Millisecond
@@ -79,6 +88,13 @@ func (c *Consumer) serveTenure(ctx context.Context) (err error) {
 			return err
 		}
 	}
+}
+
+// classicMembersHaveReached guards the moment at which a group changes its protocol. The coordinator then takes a partition
+// that the last leader has withheld for free, though its owner may still commit it. That owner joins again only once it has.
+func (c *Consumer) classicMembersHaveReached(ctx context.Context, epoch int32) (bool, error) {
+	occupants, err := persist(ctx, c.client, "describe group "+c.config.Group.ID, func() ([]occupant, error) { return c.describeConsumers(ctx) })
+	return err == nil && !slices.ContainsFunc(occupants, func(o occupant) bool { return !o.serverAssigns && o.epoch < epoch }), err
 }
 
 // name returns the assigned partitions that are in these topics, and whether that is all of them.
@@ -114,13 +130,17 @@ func (c *Consumer) heartbeat(ctx context.Context, epoch int32, basis TopicShapes
 	for id, partitions := range owned {
 		req.Topics = append(req.Topics, kmsg.ConsumerGroupHeartbeatRequestTopic{TopicID: id, Partitions: partitions})
 	}
+	attempts := 0
 	sent, err = c.reach(ctx, func(ctx context.Context) (err error) {
+		attempts++
 		res, err = c.sendHeartbeat(ctx, req)
 		return err
 	})
 	switch {
 	case errors.Is(err, sarama.ErrUnsupportedVersion), errors.Is(err, kerr.UnsupportedVersion):
 		err = fmt.Errorf("%s=%s needs brokers of Kafka 4.0 or later that have it enabled: %w", KeyProtocol, ConsumerProtocol, err)
+	case attempts > 1 && errors.Is(err, kerr.UnreleasedInstanceID):
+		err = fmt.Errorf("%w: an earlier attempt to join may have taken the instance's place", ErrFenced)
 	case epoch == 0 && errors.Is(err, kerr.GroupIDNotFound):
 		err = fmt.Errorf("%w: %w", ErrForeignGroup, err)
 	default:

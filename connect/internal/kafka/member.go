@@ -66,14 +66,17 @@ func NewMember(client *Client, config GroupConfig, seat string) *Member {
 type streak struct {
 	memberID, offer string
 	last            int32
+	// leaderless says that the group has moved to the consumer protocol. Its coordinator counts in leaps, and
+	// lets a member that it has removed back in under the same ID. So nothing would show a gap, and each join begins a streak.
+	leaderless bool
 }
 
 func (m *Member) extendStreak(joined *sarama.JoinGroupResponse) {
 	s := m.streak
-	// A group without a leader has moved to the consumer protocol, whose coordinator counts in leaps.
-	if s == nil || s.memberID != m.id || s.offer != joined.GroupProtocol ||
-		(joined.LeaderId != "" && joined.GenerationId != s.last && joined.GenerationId != s.last+1) {
-		m.streak = &streak{memberID: m.id, offer: joined.GroupProtocol}
+	leaderless := joined.LeaderId == ""
+	if s == nil || s.memberID != m.id || s.offer != joined.GroupProtocol || s.leaderless || leaderless ||
+		(joined.GenerationId != s.last && joined.GenerationId != s.last+1) {
+		m.streak = &streak{memberID: m.id, offer: joined.GroupProtocol, leaderless: leaderless}
 	}
 	m.streak.last = joined.GenerationId
 }

@@ -23,6 +23,8 @@ type occupant struct {
 	instance *string
 	// serverAssigns is set if it speaks the consumer protocol.
 	serverAssigns bool
+	// epoch is zero in a group on the classic protocol.
+	epoch int32
 }
 
 var ownMemberID = regexp.MustCompile(`-lockstep-[0-9a-f]{12}-`)
@@ -41,7 +43,9 @@ func (m *Member) idPrefix() string {
 	return m.client.config.ID + "-lockstep" + m.seatTag + strings.TrimPrefix(m.roleTag, "-")
 }
 
-func (m *Member) self() occupant { return occupant{m.id, m.config.instance(), m.serverAssigns} }
+func (m *Member) self() occupant {
+	return occupant{id: m.id, instance: m.config.instance(), serverAssigns: m.serverAssigns}
+}
 
 // Members returns the IDs of the group's members.
 func (m *Member) Members(ctx context.Context) (ids []string, _ error) {
@@ -89,7 +93,7 @@ func (m *Member) describeConsumers(ctx context.Context) (occupants []occupant, _
 			return nil, m.noted(groupError(code))
 		}
 		for _, member := range group.Members {
-			occupants = append(occupants, occupant{member.MemberID, member.InstanceID, member.MemberType != classicMember})
+			occupants = append(occupants, occupant{member.MemberID, member.InstanceID, member.MemberType != classicMember, member.MemberEpoch})
 		}
 	}
 	return occupants, nil

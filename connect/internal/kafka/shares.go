@@ -124,6 +124,7 @@ func (s *subscriber) give(p PartitionName) {
 
 // withholdWhatIsRead gives nobody a partition that is to leave a cooperative member. That member
 // finds it missing from its share, commits, and joins again. The next round then hands it out.
+// So it is with one that two members claim, of which one has missed a generation.
 func withholdWhatIsRead(members []*subscriber) {
 	readers := make(map[PartitionName][]*subscriber)
 	for _, m := range members {
@@ -134,6 +135,8 @@ func withholdWhatIsRead(members []*subscriber) {
 		}
 	}
 	for _, m := range members {
-		m.share = slices.DeleteFunc(m.share, func(p PartitionName) bool { return len(readers[p]) > 0 && !slices.Contains(readers[p], m) })
+		m.share = slices.DeleteFunc(m.share, func(p PartitionName) bool {
+			return slices.ContainsFunc(readers[p], func(reader *subscriber) bool { return reader != m })
+		})
 	}
 }

@@ -152,3 +152,20 @@ func TestWhatACooperativeMemberStillReadsGoesToNobodyElse(t *testing.T) {
 		t.Errorf("the cooperative member keeps %v, and the task gets %v", kept, given)
 	}
 }
+
+func TestAPartitionThatTwoMembersClaimGoesToNeither(t *testing.T) {
+	claiming := func(partitions ...int32) []byte {
+		owned := []kmsg.ConsumerMemberMetadataOwnedPartition{{Topic: "t", Partitions: partitions}}
+		return (&kmsg.ConsumerMemberMetadata{Version: 1, Topics: []string{"t"}, OwnedPartitions: owned}).AppendTo(nil)
+	}
+	members, err := subscribersOf(Election{Offer: string(CooperativeSticky), Members: map[string][]byte{"a": claiming(0, 1), "b": claiming(1, 2)}})
+	if err == nil {
+		err = CooperativeSticky.share(members, map[string]int{"t": 3})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := fmt.Sprint(members[0].share, members[1].share); got != fmt.Sprint([]PartitionName{{Topic: "t"}}, []PartitionName{{Topic: "t", Partition: 2}}) {
+		t.Errorf("the shares are %s", got)
+	}
+}

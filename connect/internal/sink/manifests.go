@@ -10,7 +10,7 @@ import (
 )
 
 func (o *owner) KeepManifest(ctx context.Context, m *checkpoint.Manifest) error {
-	return o.History.KeepManifest(ctx, o.groupID(), o.assignment.ID, m)
+	return o.History.KeepManifest(ctx, o.groupID(), m)
 }
 
 // collectManifests deletes those that are garbage. What it fails to delete is left to the next call, by any task.
@@ -29,9 +29,7 @@ func (o *owner) dropGarbage(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	collector := checkpoint.Collector{Generation: o.assignment.ID, Partitions: o.partitions}
-	collector.Reads = func(topic string) bool { return o.assignment.Topics[topic].Partitions > 0 }
-	garbage := collector.Garbage(book.Manifests(), book.Checkpoints(stored))
+	garbage := checkpoint.Garbage(book.Manifests(), o.partitions, book.Checkpoints(stored))
 	if len(garbage) == 0 {
 		return nil
 	}

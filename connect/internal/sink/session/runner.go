@@ -40,6 +40,8 @@ type Runner struct {
 	Faults *pipeline.FaultHandler
 
 	rules *protocol.Task
+	// sessions counts those that have begun.
+	sessions int64
 	// idle holds the writers without a job. More are made as they are needed.
 	idle []*writer
 	// redoes paces the sessions that end with [protocol.ErrRedo].

@@ -24,6 +24,7 @@ import (
 // happen on others, which report through the channels.
 type session struct {
 	*Runner
+	number     int64
 	assignment Assignment
 	protocol   protocol.Protocol
 	shared     *protocol.Session
@@ -67,8 +68,9 @@ type writeResult struct {
 }
 
 func newSession(r *Runner, a Assignment) *session {
+	r.sessions++
 	s := &session{
-		Runner: r, assignment: a, shared: &protocol.Session{Task: r.rules, Group: a, History: a},
+		Runner: r, number: r.sessions, assignment: a, shared: &protocol.Session{Task: r.rules, Group: a, History: a},
 		backlog: newBacklog(r.Batching), progress: newProgress(), sent: make(partition.Offsets),
 		fetched: make(chan []kafka.Chunk), posted: make(chan func() error),
 		// Buffered, so that an abandoned writer or commit does not block.

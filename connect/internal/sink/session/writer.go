@@ -49,7 +49,7 @@ func (w *writer) write(during retry.Phases, s *session, j *job) (err error) {
 		w.chain.ForgetPartitions()
 		w.session = s
 	}
-	w.batch.Generation, w.batch.Replays = s.assignment.Generation(), replaysIn(j, s.replays)
+	w.batch.Generation, w.batch.Session, w.batch.Replays = s.assignment.Generation(), s.number, replaysIn(j, s.replays)
 	j.stops, j.accepted, j.stored = nil, nil, nil
 
 	defer watch.Call(during.Writes, "write a batch").End()

@@ -33,15 +33,15 @@ type Kafka struct {
 	generation int
 	members    []*Member
 	suspects   []connect.Suspect
-	// makers and manifests are by a manifest's ID.
-	makers    map[string]checkpoint.Maker
+	// places and manifests are by a manifest's ID.
+	places    map[string]partition.Name
 	manifests map[string][]byte
 }
 
 // NewKafka returns an empty topic, and a group without offsets.
 func NewKafka(topic string, id [16]byte, partitions int32) *Kafka {
 	k := &Kafka{changed: make(chan struct{}), records: make([][]kafka.Record, partitions), stored: make(map[partition.Name]partition.Position)}
-	k.makers, k.manifests = make(map[string]checkpoint.Maker), make(map[string][]byte)
+	k.places, k.manifests = make(map[string]partition.Name), make(map[string][]byte)
 	for p := range partitions {
 		k.Partitions = append(k.Partitions, &connect.TopicPartition{Topic: topic, TopicID: id, Partition: p})
 	}

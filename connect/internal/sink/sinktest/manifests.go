@@ -28,7 +28,7 @@ func (a *assignment) KeepManifest(ctx context.Context, m *checkpoint.Manifest) e
 	k := a.kafka
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.manifests[m.ID], k.makers[m.ID] = m.Content, checkpoint.Maker{Generation: a.Generation(), Partition: partition.NameOf(m.Partition)}
+	k.manifests[m.ID], k.places[m.ID] = m.Content, partition.NameOf(m.Partition)
 	return ctx.Err()
 }
 
@@ -43,9 +43,8 @@ func (a *assignment) collectManifests() {
 	for _, position := range k.stored {
 		metadata = append(metadata, position.Metadata)
 	}
-	collector := checkpoint.Collector{Generation: a.Generation(), Partitions: a.partitions, Reads: func(string) bool { return true }}
-	for _, id := range collector.Garbage(k.makers, slices.Values(metadata)) {
-		delete(k.makers, id)
+	for _, id := range checkpoint.Garbage(k.places, a.partitions, slices.Values(metadata)) {
+		delete(k.places, id)
 		delete(k.manifests, id)
 	}
 }

@@ -45,7 +45,7 @@ const (
 	commitsFirst       flaw = "a manifest is stored after its commit"
 	collectsPeers      flaw = "a task collects the manifests of tasks that began in an earlier generation"
 	collectsAsZombie   flaw = "a task collects without confirming that it has its partitions"
-	collectsOwnOnly    flaw = "a task collects no manifest of an earlier generation"
+	collectsOwnOnly    flaw = "a task collects no manifest of its predecessors"
 	collectsReferenced flaw = "a task looks for references in its own partitions alone"
 )
 
@@ -96,7 +96,9 @@ type world struct {
 	// tasks holds those that run, and owners those that the group has given partitions.
 	tasks, owners []*simTask
 	manifests     map[string][]byte
-	makers        map[string]checkpoint.Maker
+	// places has each manifest's partition, and makers the task that stored it.
+	places map[string]partition.Name
+	makers map[string]*simTask
 
 	stages  map[connect.Token]*stagedRows
 	visible []row
@@ -227,25 +229,31 @@ func (w *world) manifest(id string) ([]byte, error) {
 func (w *world) keep(t *simTask) {
 	m := t.step.Manifest
 	w.logf("generation %d stores %s", t.generation, m.ID)
-	w.manifests[m.ID], w.makers[m.ID] = m.Content, checkpoint.Maker{Generation: int32(t.generation), Partition: partition.NameOf(m.Partition)}
+	w.manifests[m.ID], w.places[m.ID], w.makers[m.ID] = m.Content, partition.NameOf(m.Partition), t
 }
 
 func (w *world) collect(t *simTask) {
-	if len(w.makers) == 0 || (t.fenced && w.flaw != collectsAsZombie) {
+	if len(w.places) == 0 || (t.fenced && w.flaw != collectsAsZombie) {
 		return
 	}
-	collector := checkpoint.Collector{Generation: int32(t.generation), Partitions: t.partitions}
-	collector.Reads = func(string) bool { return w.flaw != collectsPeers }
+	owned := t.partitions
+	if w.flaw == collectsPeers {
+		for _, peer := range w.owners {
+			if peer.generation < t.generation {
+				owned = slices.Concat(owned, peer.partitions)
+			}
+		}
+	}
 	var metadata []string
 	for name, position := range w.stored {
 		if w.flaw != collectsReferenced || slices.ContainsFunc(t.partitions, func(p *connect.TopicPartition) bool { return p.Partition == name.Partition }) {
 			metadata = append(metadata, position.Metadata)
 		}
 	}
-	for _, id := range collector.Garbage(w.makers, slices.Values(metadata)) {
-		if w.flaw != collectsOwnOnly || w.makers[id].Generation == collector.Generation {
+	for _, id := range checkpoint.Garbage(w.places, owned, slices.Values(metadata)) {
+		if w.flaw != collectsOwnOnly || w.makers[id] == t {
 			w.logf("generation %d deletes %s", t.generation, id)
-			delete(w.makers, id)
+			delete(w.places, id)
 			delete(w.manifests, id)
 		}
 	}
@@ -472,7 +480,7 @@ func firstFailure(flaw flaw, h hardship) string {
 	run := func(seed uint64, trace *strings.Builder) error {
 		return (&world{
 			random: rand.New(rand.NewPCG(seed, 0)), flaw: flaw, hardship: h, trace: trace,
-			manifests: map[string][]byte{}, makers: map[string]checkpoint.Maker{},
+			manifests: map[string][]byte{}, places: map[string]partition.Name{}, makers: map[string]*simTask{},
 			stored: map[partition.Name]partition.Position{}, stages: map[connect.Token]*stagedRows{},
 		}).run()
 	}

@@ -21,7 +21,7 @@ function question(plan) {
   if (plan.records === 0) return { detail: [h("p", null, "There are no dead letters to deliver."), leftOut(plan)] };
   return {
     detail: [
-      h("p", null, `It is given ${plural(plan.records - plan.later, "record")} again, through today's config, but none whose row a later record has set.`),
+      h("p", null, `It is given ${plural(plan.records - plan.later, "record")} again, through the current config, but none whose row a later record has set.`),
       h("p", null, "It stops for a moment, and reads its topics again from the first of them. New records wait meanwhile."),
       leftOut(plan),
     ],

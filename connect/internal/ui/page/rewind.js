@@ -8,7 +8,7 @@ import { operate } from "./operation.js";
 import { textInput } from "./widgets.js";
 
 const effects = {
-  rewrites: () => "Their rows are written anew with today's config, and each ends as its latest record has it.",
+  rewrites: () => "Their rows are written anew with the current config, and each ends as its latest record has it.",
   fills: () => "Those that the destination lacks are written. Rows that it has may stay as they are.",
   doubles: (doubled) => `The connector appends, so up to ${plural(doubled, "row")} would be there twice.`,
 };
