@@ -4,9 +4,10 @@ input:
     seed_brokers: ["${BROKER}"]
     topics: ["${TOPIC}"]
     consumer_group: "${GROUP}"
-    checkpoint_limit: 40000
+    checkpoint_limit: 4000
     batching:
-      count: ${BATCH:10000}
+      # The best of sizes from 100 to 10,000. The cost of each record grows with its batch.
+      count: 400
       period: 200ms
 output:
   opensearch:
@@ -14,6 +15,6 @@ output:
     index: "${TOPIC}"
     action: index
     id: '${TOPIC}+${! @kafka_partition }+${! @kafka_offset }'
-    max_in_flight: ${FLIGHT:4}
+    max_in_flight: 4
 metrics:
   none: {}
