@@ -18,13 +18,18 @@ import (
 // An accessor returns its zero result for null, and panics on any other type
 // than its own.
 type Value struct {
-	_   [0]func() // == would compare addresses; use Equal
-	typ Type
-	// nanos takes up what would be padding. See [Value.Nanos].
-	nanos uint32
+	_ [0]func() // == would compare addresses; use Equal
+	head
 	// bits is a scalar itself, or the length of what data points to.
 	bits uint64
 	data unsafe.Pointer
+}
+
+// head is a struct of its own because the compiler keeps a Value in registers only if that has at most four fields.
+type head struct {
+	typ Type
+	// nanos takes up what would be padding. See [Value.Nanos].
+	nanos uint32
 }
 
 // Entry is one pair of a MAP value.
@@ -35,34 +40,36 @@ type Entry struct {
 // BoolValue returns a BOOLEAN.
 func BoolValue(b bool) Value {
 	if b {
-		return Value{typ: TypeBoolean, bits: 1}
+		return Value{head: head{typ: TypeBoolean}, bits: 1}
 	}
-	return Value{typ: TypeBoolean}
+	return Value{head: head{typ: TypeBoolean}}
 }
 
 // Int8Value returns an INT8.
-func Int8Value(n int8) Value { return Value{typ: TypeInt8, bits: uint64(n)} }
+func Int8Value(n int8) Value { return Value{head: head{typ: TypeInt8}, bits: uint64(n)} }
 
 // Int16Value returns an INT16.
-func Int16Value(n int16) Value { return Value{typ: TypeInt16, bits: uint64(n)} }
+func Int16Value(n int16) Value { return Value{head: head{typ: TypeInt16}, bits: uint64(n)} }
 
 // Int32Value returns an INT32.
-func Int32Value(n int32) Value { return Value{typ: TypeInt32, bits: uint64(n)} }
+func Int32Value(n int32) Value { return Value{head: head{typ: TypeInt32}, bits: uint64(n)} }
 
 // Int64Value returns an INT64.
-func Int64Value(n int64) Value { return Value{typ: TypeInt64, bits: uint64(n)} }
+func Int64Value(n int64) Value { return Value{head: head{typ: TypeInt64}, bits: uint64(n)} }
 
 // Float32Value returns a FLOAT32.
 func Float32Value(f float32) Value {
-	return Value{typ: TypeFloat32, bits: math.Float64bits(float64(f))}
+	return Value{head: head{typ: TypeFloat32}, bits: math.Float64bits(float64(f))}
 }
 
 // Float64Value returns a FLOAT64.
-func Float64Value(f float64) Value { return Value{typ: TypeFloat64, bits: math.Float64bits(f)} }
+func Float64Value(f float64) Value {
+	return Value{head: head{typ: TypeFloat64}, bits: math.Float64bits(f)}
+}
 
 // StringValue returns a STRING.
 func StringValue(s string) Value {
-	return Value{typ: TypeString, bits: uint64(len(s)), data: unsafe.Pointer(unsafe.StringData(s))}
+	return Value{head: head{typ: TypeString}, bits: uint64(len(s)), data: unsafe.Pointer(unsafe.StringData(s))}
 }
 
 // SharedStringValue returns a STRING that shares the memory of text, which is
@@ -167,7 +174,7 @@ func (v Value) Equal(w Value) bool {
 }
 
 func pack[E byte | Value | Entry](t Type, s []E) Value {
-	return Value{typ: t, bits: uint64(len(s)), data: unsafe.Pointer(unsafe.SliceData(s))}
+	return Value{head: head{typ: t}, bits: uint64(len(s)), data: unsafe.Pointer(unsafe.SliceData(s))}
 }
 
 func unpack[E byte | Value | Entry](v Value, t Type) []E {
