@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/lockstep/lockstep/connect"
-	"github.com/lockstep/lockstep/plugins/internal/arena"
+	"github.com/lockstep/lockstep/connect/arena"
 )
 
 // BenchmarkRecordPath follows one record from its bytes to a sink, through the public API.

@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"unicode/utf8"
 
+	"github.com/lockstep/lockstep/connect/arena"
 	"github.com/lockstep/lockstep/plugins/converter/internal/mapping"
-	"github.com/lockstep/lockstep/plugins/internal/arena"
 )
 
 const syntaxErrorPrefix = "Converting byte[] to Kafka Connect data failed due to serialization error: "

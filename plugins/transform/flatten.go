@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/lockstep/lockstep/connect"
+	"github.com/lockstep/lockstep/connect/arena"
 	"github.com/lockstep/lockstep/connect/logical"
-	"github.com/lockstep/lockstep/plugins/internal/arena"
 	"github.com/lockstep/lockstep/plugins/transform/internal/field"
 )
 

@@ -2,7 +2,7 @@ package transform
 
 import (
 	"github.com/lockstep/lockstep/connect"
-	"github.com/lockstep/lockstep/plugins/internal/arena"
+	"github.com/lockstep/lockstep/connect/arena"
 	"github.com/lockstep/lockstep/plugins/transform/internal/field"
 )
 

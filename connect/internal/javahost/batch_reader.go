@@ -9,14 +9,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kbin"
 
 	"github.com/lockstep/lockstep/connect"
+	"github.com/lockstep/lockstep/connect/arena"
 	"github.com/lockstep/lockstep/connect/internal/kafka"
 )
 
-const (
-	maxCachedSchemaBytes = 1 << 20
-	// slabLength is how many values or entries are allocated at once.
-	slabLength = 512
-)
+const maxCachedSchemaBytes = 1 << 20
 
 // schemaCache gives equal schemas one pointer, by their bytes in a batch.
 type schemaCache struct {
@@ -38,11 +35,10 @@ func (c *schemaCache) put(encoded []byte, schema *connect.Schema) {
 type batchReader struct {
 	kbin.Reader
 	schemas []*connect.Schema
-	values  []connect.Value
-	entries []connect.Entry
+	arena   *arena.Arena
 }
 
-func newBatchReader(reply []byte, known *schemaCache) (*batchReader, error) {
+func newBatchReader(reply []byte, known *schemaCache, memory *arena.Arena) (*batchReader, error) {
 	if len(reply) < batchHeaderBytes {
 		return nil, errMalformed
 	}
@@ -50,13 +46,13 @@ func newBatchReader(reply []byte, known *schemaCache) (*batchReader, error) {
 	if itemsEnd < batchHeaderBytes || itemsEnd > len(reply) {
 		return nil, errMalformed
 	}
-	r := &batchReader{Reader: kbin.Reader{Src: reply[itemsEnd:]}}
+	r := &batchReader{Reader: kbin.Reader{Src: reply[itemsEnd:]}, arena: memory}
 	for len(r.Src) > 0 {
 		encoded := r.bytes()
 		schema := known.byBytes[string(encoded)]
 		if schema == nil {
 			// A schema outlives its batch, so it has memory of its own.
-			own := batchReader{Reader: kbin.Reader{Src: bytes.Clone(encoded)}}
+			own := batchReader{Reader: kbin.Reader{Src: bytes.Clone(encoded)}, arena: new(arena.Arena)}
 			if schema = own.schema(); schema == nil || !own.Ok() {
 				return nil, errMalformed
 			}
@@ -70,6 +66,7 @@ func newBatchReader(reply []byte, known *schemaCache) (*batchReader, error) {
 
 // nextItem returns its status.
 func (r *batchReader) nextItem() int8 {
+	r.arena.StartRecord()
 	r.Int32() // Its length is for a reader that may give up on it.
 	return r.Int8()
 }
@@ -151,7 +148,7 @@ func (r *batchReader) value() connect.Value {
 	case connect.TypeStruct:
 		return connect.StructValue(r.list()...)
 	case connect.TypeMap:
-		entries := carve(&r.entries, r.count(), len(r.Src))
+		entries := r.arena.Entries.Take(r.count())
 		for i := range entries {
 			entries[i] = connect.Entry{Key: r.value(), Value: r.value()}
 		}
@@ -172,21 +169,11 @@ func (r *batchReader) value() connect.Value {
 }
 
 func (r *batchReader) list() []connect.Value {
-	values := carve(&r.values, r.count(), len(r.Src))
+	values := r.arena.Values.Take(r.count())
 	for i := range values {
 		values[i] = r.value()
 	}
 	return values
-}
-
-// carve takes n elements from a slab. No more than most can be needed in all.
-func carve[T any](slab *[]T, n, most int) []T {
-	if len(*slab) < n {
-		*slab = make([]T, max(n, min(slabLength, most)))
-	}
-	taken := (*slab)[:n:n]
-	*slab = (*slab)[n:]
-	return taken
 }
 
 // count reads the number of things that follow, each of which takes a byte at least.

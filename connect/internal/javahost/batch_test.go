@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/lockstep/lockstep/connect"
+	"github.com/lockstep/lockstep/connect/arena"
 )
 
 // The host is our own program, but a plugin in it can write to the worker's socket.
@@ -23,7 +24,7 @@ func FuzzReadBatch(f *testing.F) {
 		f.Add(whole[:end+1])
 	}
 	f.Fuzz(func(t *testing.T, reply []byte) {
-		in, err := newBatchReader(reply, new(schemaCache))
+		in, err := newBatchReader(reply, new(schemaCache), new(arena.Arena))
 		var got connect.Record
 		if err == nil {
 			in.nextItem()

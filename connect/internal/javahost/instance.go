@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/lockstep/lockstep/connect"
+	"github.com/lockstep/lockstep/connect/arena"
 )
 
 // maxLosses is how often one call may lose the host before its task fails. One of its records may be what brings the host down.
@@ -117,8 +118,12 @@ type batcher struct {
 	out     batchWriter
 	schemas schemaCache
 	// sent holds the positions of the items in out.
-	sent []int
+	sent  []int
+	arena arena.Arena
 }
+
+// Recycle implements [connect.Recycler].
+func (b *batcher) Recycle() { b.arena.Recycle() }
 
 // The first byte of each item of a reply.
 const (
@@ -148,7 +153,7 @@ func (b *batcher) each(ctx context.Context, method string, count int, write func
 		binary.BigEndian.PutUint32(request, uint32(id))
 		reply, err := p.exchange(ctx, method, request)
 		if err == nil {
-			in, err = newBatchReader(reply, &b.schemas)
+			in, err = newBatchReader(reply, &b.schemas, &b.arena)
 		}
 		return err
 	})

@@ -6,8 +6,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/lockstep/lockstep/connect"
+	"github.com/lockstep/lockstep/connect/arena"
 	"github.com/lockstep/lockstep/plugins/converter/internal/mapping"
-	"github.com/lockstep/lockstep/plugins/internal/arena"
 )
 
 // node is a type, compiled for decoding.

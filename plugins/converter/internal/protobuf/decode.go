@@ -12,9 +12,9 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/lockstep/lockstep/connect"
+	"github.com/lockstep/lockstep/connect/arena"
 	"github.com/lockstep/lockstep/connect/decimal"
 	"github.com/lockstep/lockstep/plugins/converter/internal/mapping"
-	"github.com/lockstep/lockstep/plugins/internal/arena"
 )
 
 // messageNode is a message, compiled for decoding.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/lockstep/lockstep/connect"
-	"github.com/lockstep/lockstep/plugins/internal/arena"
+	"github.com/lockstep/lockstep/connect/arena"
 )
 
 // plan builds structs of one schema from those of another.

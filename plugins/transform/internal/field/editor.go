@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/lockstep/lockstep/connect"
-	"github.com/lockstep/lockstep/plugins/internal/arena"
+	"github.com/lockstep/lockstep/connect/arena"
 )
 
 // Func returns a field's new value, given its old one, which may be null.
