@@ -3,6 +3,7 @@
 package javahost
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -24,7 +25,7 @@ func (s *site) environ(t *testing.T) []string {
 
 // invoke is [site.start] with arguments and variables of the test's own.
 func (s *site) invoke(t *testing.T, args []string, environ ...string) {
-	addr := testbed.MustFreeAddr(t)
+	addr := cmp.Or(strings.TrimPrefix(s.config["listeners"], "http://"), testbed.MustFreeAddr(t))
 	environ = slices.Concat(s.environ(t), props{"listeners": "http://" + addr}.Environ(), environ)
 	w, err := bed.StartInvocation(t.Context(), testbed.Invocation{Args: args, Env: environ, Addr: addr})
 	must(t, err)
@@ -78,10 +79,10 @@ func TestCheckJudgesJavaPlugins(t *testing.T) {
 }
 
 func TestAStandaloneWorkerRunsJavaPluginsAndIsAudited(t *testing.T) {
-	needFull(t, "starts four JVMs")
+	testbed.NeedFull(t, "starts four JVMs")
 	s := newSite(t, nil)
 	delete(s.config, "group.id")
-	s.config["offset.storage.file.filename"] = s.file()
+	s.config["offset.storage.file.filename"], s.config["listeners"] = s.file(), "http://"+testbed.MustFreeAddr(t)
 	topic, folder, out := s.topic(t), counting(t.TempDir()), s.file()
 	source := s.connectorFile(t, "source", folder.source(topic))
 	sinkName := testbed.UniqueName("sink")

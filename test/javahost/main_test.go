@@ -25,12 +25,6 @@ var (
 
 func TestMain(m *testing.M) { os.Exit(testbed.RunSuite(m, &bed)) }
 
-func needFull(t *testing.T, why string) {
-	if !testbed.Full() {
-		t.Skip(why + "; set LOCKSTEP_FULL=1")
-	}
-}
-
 // examplePlugins returns a plugin.path with two versions of the plugins in testdata, and some that are broken.
 var examplePlugins = sync.OnceValues(func() (string, error) {
 	ctx, dir := context.Background(), filepath.Join(bed.Dir(), "plugins")

@@ -178,7 +178,7 @@ func terminate(t *testing.T, w *testbed.Worker) {
 }
 
 func TestAClusterWithDebeziumMovesToLockstepAndBack(t *testing.T) {
-	needFull(t, "starts six JVMs")
+	testbed.NeedFull(t, "starts six JVMs")
 	d := newDepot(t)
 	javas := []*testbed.Worker{d.startJava(t), d.startJava(t)}
 	for _, file := range []string{"source.json", "sink.json"} {
@@ -219,7 +219,7 @@ func TestAClusterWithDebeziumMovesToLockstepAndBack(t *testing.T) {
 }
 
 func TestAStoppedClusterIsTakenOverAndHandedBack(t *testing.T) {
-	needFull(t, "starts three JVMs")
+	testbed.NeedFull(t, "starts three JVMs")
 	// A Java worker would not start with the broken ones.
 	all, err := examplePlugins()
 	must(t, err)

@@ -17,7 +17,7 @@ import (
 const jdbcSinkVersion = "3.2.0.Final"
 
 func TestPluginsThatOthersWroteRunUnmodified(t *testing.T) {
-	needFull(t, "fetches and scans a large plugin")
+	testbed.NeedFull(t, "fetches and scans a large plugin")
 	jdbc, err := testbed.InstallJavaPlugin(t.Context(), "io.debezium", "debezium-connector-jdbc", jdbcSinkVersion)
 	must(t, err)
 	// Maven also brings a Jackson of the plugin's own, with which Hibernate cannot load the Jackson modules among Kafka's jars.

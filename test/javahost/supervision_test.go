@@ -15,7 +15,7 @@ import (
 )
 
 func TestAHostThatMisbehavesIsReplaced(t *testing.T) {
-	needFull(t, "starts three JVMs, and waits out a timeout and a lease")
+	testbed.NeedFull(t, "starts three JVMs, and waits out a timeout and a lease")
 	s := newSite(t, props{"java.host.heap.bytes": "100000000", "java.host.timeout.ms": "20000", "session.timeout.ms": "15000"})
 	s.start(t)
 	topic, plain, shouted, hosted := s.topic(t, "first"), s.file(), s.file(), s.file()
@@ -56,7 +56,7 @@ func TestAWorkerWithoutJavaRunsTheRest(t *testing.T) {
 
 // The leader has no host. It must keep the source away from itself, and still fence its tasks.
 func TestAnExactlyOnceSourceStaysWithTheWorkersThatCanRunIt(t *testing.T) {
-	needFull(t, "starts four JVMs")
+	testbed.NeedFull(t, "starts four JVMs")
 	s := newSite(t, props{"exactly.once.source.support": "enabled"})
 	first := s.start(t)
 	topic, folder := s.topic(t), counting(t.TempDir())
