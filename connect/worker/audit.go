@@ -147,7 +147,7 @@ func (c *auditCommand) workerSettings(p *process) (*settings.Worker, error) {
 		return nil, errors.New("name a worker with --url, or its properties file with --config, or set its CONNECT_* variables")
 	}
 	parse := settings.Parse
-	if props["config.storage.topic"] == "" && props["offset.storage.file.filename"] != "" {
+	if props["offset.storage.file.filename"] != "" && (props["group.id"] == "" || props["config.storage.topic"] == "") {
 		parse = settings.ParseStandalone
 	}
 	s, _, err := parse(props, p.plugins) // The warnings are the worker's business.

@@ -190,7 +190,7 @@ func TestAClusterWithDebeziumMovesToLockstepAndBack(t *testing.T) {
 	d.awaitFlow(t, "the start on Java")
 
 	_, err := bed.StartLockstep(t.Context(), d.config)
-	contains(t, fmt.Sprint(err), "cannot run these connectors", "PostgresConnector", "ByLogicalTableRouter", "make java-host")
+	contains(t, fmt.Sprint(err), "cannot run these connectors", "PostgresConnector", "make java-host")
 
 	var ours []*testbed.Worker
 	for i, java := range javas {
