@@ -14,7 +14,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 )
 
 const (
@@ -95,8 +94,7 @@ func (b *Bed) StartElasticsearch(ctx context.Context) (*Elasticsearch, error) {
 			return nil, err
 		}
 	}
-	// It starts beside tests that are already at work.
-	p.ready, p.forks, p.startLimit = node.Ready, true, 10*time.Minute
+	p.ready, p.forks = node.Ready, true
 	p.env = []string{
 		"ES_JAVA_HOME=" + filepath.Join(in.elasticsearchJDK(), "lib", "jvm"), "ES_PATH_CONF=" + config, "ES_TMPDIR=" + p.dir,
 		"CLI_JAVA_OPTS=" + strings.Join(quickJVM, " "),

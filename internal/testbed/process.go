@@ -1,7 +1,6 @@
 package testbed
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -28,8 +27,6 @@ type Process struct {
 	argv    []string
 	env     []string            // added to our own
 	user    *syscall.Credential // nil for our own
-	// startLimit is [startTimeout] if it is zero.
-	startLimit time.Duration
 	// forks says that the server is a child of the command, and is killed with it.
 	forks bool
 	ready func(context.Context) error
@@ -50,7 +47,7 @@ func (p *Process) Start(ctx context.Context) error {
 	if err := p.launch(); err != nil {
 		return fmt.Errorf("launch %s: %w", p.name, err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(p.startLimit, startTimeout))
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	err := WaitFor(ctx, func() error {
 		if !p.Running() {
