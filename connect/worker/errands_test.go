@@ -21,7 +21,7 @@ import (
 
 // resend asks for records of the topic "in" again, by partition.
 func (b *broker) resend(w *testWorker, offsets map[int32][]int64) error {
-	topics, err := kadm.NewClient(b.client()).ListTopics(b.t.Context(), "in")
+	topics, err := b.admin().ListTopics(b.t.Context(), "in")
 	must(b.t, err)
 	request := cluster.Resend{Kind: history.Redeliver, Records: map[connect.TopicPartition][]int64{}, Note: []byte(`"noted"`)}
 	for partition, some := range offsets {
@@ -74,7 +74,7 @@ func TestChosenRecordsAreDeliveredAgainOnce(t *testing.T) {
 func (b *broker) deleteRecordsBefore(partition int32, offset int64) {
 	var offsets kadm.Offsets
 	offsets.AddOffset("in", partition, offset, -1)
-	deleted, err := kadm.NewClient(b.client()).DeleteRecords(b.t.Context(), offsets)
+	deleted, err := b.admin().DeleteRecords(b.t.Context(), offsets)
 	must(b.t, errors.Join(err, deleted.Error()))
 }
 
@@ -268,7 +268,7 @@ func TestARewindAsksBeforeItDoublesWhatAnotherProgramStored(t *testing.T) {
 	b.produce(values("in", 0, "a", "b")...)
 	var javas kadm.Offsets
 	javas.AddOffset("in", 0, 2, -1)
-	must(t, kadm.NewClient(b.client()).CommitAllOffsets(t.Context(), "connect-c", javas))
+	must(t, b.admin().CommitAllOffsets(t.Context(), "connect-c", javas))
 	sink := fillingSink{newPickySink("reconciling")}
 	w := b.startWorker(nil, connect.SinkPlugin{Class: "test.MemorySinkConnector", New: func() connect.SinkConnector { return sink }})
 	w.create("c", sinkProps("in"))

@@ -15,9 +15,7 @@ import (
 
 // TestMemory gives the figures of docs/audit.md.
 func TestMemory(t *testing.T) {
-	if !testbed.Full() {
-		t.Skip("it runs with LOCKSTEP_FULL=1")
-	}
+	testbed.NeedFull(t, "audits a large topic")
 	c := newCluster(t)
 	peak := func(records int) uint64 {
 		p := c.newPipeline(t)

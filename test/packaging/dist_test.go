@@ -14,10 +14,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/lockstep/lockstep/internal/testbed"
 )
 
 func TestArchivesRunOutsideTheCheckout(t *testing.T) {
-	needFull(t)
+	testbed.NeedFull(t, "compiles the worker again")
 	dist, unpacked := t.TempDir(), t.TempDir()
 	run(t, checkout(t), "make", "dist", "DIST="+dist, "VERSION=1.2.3")
 	sums, err := os.ReadFile(filepath.Join(dist, "SHA256SUMS"))

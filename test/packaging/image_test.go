@@ -164,7 +164,7 @@ func TestImageHasRootsAndLittleThatItsUserMayChange(t *testing.T) {
 }
 
 func TestImageIsBuiltForBothPlatforms(t *testing.T) {
-	needFull(t)
+	testbed.NeedFull(t, "compiles the worker again")
 	dist := t.TempDir()
 	run(t, checkout(t), "make", "image", "DIST="+dist, "VERSION=1.2.3")
 	checkReleasedImage(t, filepath.Join(dist, "lockstep-image.tar"), "1.2.3")

@@ -7,11 +7,13 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/lockstep/lockstep/internal/testbed"
 )
 
 // It installs what is committed, as a user would, and so without our build tags.
 func TestGoInstallFromGit(t *testing.T) {
-	needFull(t)
+	testbed.NeedFull(t, "compiles the worker again")
 	clone, bin := filepath.Join(t.TempDir(), "lockstep.git"), t.TempDir()
 	run(t, checkout(t), "git", "clone", "--quiet", "--bare", ".", clone)
 	run(t, clone, "git", "tag", "--force", "--no-sign", "v0.99.0", run(t, checkout(t), "git", "rev-parse", "HEAD"))

@@ -95,12 +95,6 @@ func besideExamples(t *testing.T) string {
 	return dir
 }
 
-func needFull(t *testing.T) {
-	if !testbed.Full() {
-		t.Skip("it compiles the worker again, and so runs only with LOCKSTEP_FULL=1")
-	}
-}
-
 func mustReportVersion(t *testing.T, binary, want string) {
 	t.Helper()
 	if got := run(t, "", binary, "version"); !strings.HasPrefix(got, want) {

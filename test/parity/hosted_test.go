@@ -25,9 +25,7 @@ func startHosting(ctx context.Context, config testbed.Properties) (*testbed.Work
 }
 
 func TestAHostedConnectorGetsJavasAnswers(t *testing.T) {
-	if !testbed.Full() {
-		t.Skip("builds another worker, and starts two JVMs; set LOCKSTEP_FULL=1")
-	}
+	testbed.NeedFull(t, "builds another worker, and starts two JVMs")
 	steps, err := readScript("testdata/script.txt")
 	must(t, err)
 	if steps = slices.DeleteFunc(steps, func(s step) bool { return !slices.Contains(lifecycle, s.section) }); len(steps) < leastRequests/2 {

@@ -33,9 +33,7 @@ type trial struct {
 
 // The analyzer is slow to start, so all statements go to one process.
 func TestZetaSQLJudgesEveryStatement(t *testing.T) {
-	if !testbed.Full() {
-		t.Skip("compiling the analyzer takes minutes; set LOCKSTEP_FULL=1")
-	}
+	testbed.NeedFull(t, "compiling the analyzer takes minutes")
 	trials := slices.Concat(
 		everyStatement("plain", "orders", func(name string) string { return name }),
 		everyStatement("reserved", "select", reservedWord),
