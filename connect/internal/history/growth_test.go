@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -63,6 +64,8 @@ type world struct {
 	ungated, unranked bool
 	// rewinds has a user move offsets back now and then.
 	rewinds bool
+	// lookups counts the scans, and the questions for the partitions' ends.
+	lookups atomic.Int64
 
 	ranks          map[string]connect.Rank
 	ranked, arrive map[string]int64
@@ -79,6 +82,7 @@ func newWorld(t *testing.T, seed uint64, place partitioner, count int) *world {
 }
 
 func (w *world) Scan(_ context.Context, p int, start, end int64, visit func(*kafka.Record) error) error {
+	w.lookups.Add(1)
 	for offset := start; offset < end; offset++ {
 		if err := visit(&w.log[p][offset]); err != nil {
 			return err
@@ -88,6 +92,7 @@ func (w *world) Scan(_ context.Context, p int, start, end int64, visit func(*kaf
 }
 
 func (w *world) Ends(context.Context, kafka.Isolation) (ends []int64, _ error) {
+	w.lookups.Add(1)
 	for _, records := range w.log {
 		ends = append(ends, int64(len(records)))
 	}
@@ -379,6 +384,36 @@ func TestAGrowthDuringAPlanIsNoReasonToStop(t *testing.T) {
 	w.learn()
 	w.produce(300)
 	if _, err := order.Plan(t.Context(), w, request); !errors.Is(err, order.ErrGrown) {
+		t.Fatal(err)
+	}
+}
+
+func TestARecordThatWaitsCostsNoFurtherScans(t *testing.T) {
+	w := newWorld(t, 1, partitioners["murmur2"], 1)
+	if err := w.drain(); err != nil {
+		t.Fatal(err)
+	}
+	w.grow(1)
+	for _, count := range []int{1, 2} {
+		for key := range keys {
+			w.write(strconv.Itoa(key), count)
+		}
+	}
+	w.learn()
+	if err := errors.Join(w.restart(), w.fetch(1)); err != nil {
+		t.Fatal(err)
+	}
+	before := w.lookups.Load()
+	for range 5 {
+		w.produce(10)
+		if err := w.fetch(1); err != nil || w.next[1] != 0 {
+			t.Fatalf("%d records have passed the old ones of their keys; error %v", w.next[1], err)
+		}
+	}
+	if more := w.lookups.Load() - before; more != 0 {
+		t.Errorf("%d more lookups", more)
+	}
+	if err := w.drain(); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -24,6 +24,8 @@ const (
 	calmAfter = 10 * time.Minute
 	// lull is how long a partition has no outdated record before a commit is worth hurrying.
 	lull = time.Second
+	// cycleCheck is how often a record is turned back between two looks for a cycle, each of which costs scans.
+	cycleCheck = 8
 )
 
 // Gate holds back one task's records of one topic until their turn. It is safe for concurrent use.
@@ -42,9 +44,11 @@ type Gate struct {
 	// records are where all of these put them, no partition can have been added.
 	plausible []Hash
 	// opened is the last segment that all partitions are known to have reached.
-	opened   int
-	lookouts map[stretch]*lookout
-	replay   *replay
+	opened int
+	// watches are by segment, and fronts by partition.
+	watches map[int]*watch
+	fronts  map[int]*front
+	replay  *replay
 	// round is what has been asked of Kafka since the records at hand were fetched.
 	round round
 
@@ -53,9 +57,19 @@ type Gate struct {
 }
 
 type round struct {
-	number          int
-	committed, ends []int64
-	counted         bool
+	number    int
+	committed []int64
+	counted   bool
+}
+
+// front is the oldest fetch of a partition that still has records to pass. Those that
+// are turned back come again, and need no newer look at other partitions than they had.
+type front struct {
+	end   int64
+	epoch int32
+	round int
+	// refusals counts how often a record had to wait for another of its key.
+	refusals int
 }
 
 // awaited is a position whose commit other partitions may wait for.
@@ -68,7 +82,7 @@ type awaited struct {
 func NewGate(log Log, segments Segments, now func() time.Time) *Gate {
 	return &Gate{
 		log: log, segments: slices.Clone(segments), now: now, plausible: slices.Clone(knownHashes),
-		Delivered: make(map[int]int64), lookouts: make(map[stretch]*lookout), awaited: make(map[int]awaited),
+		Delivered: make(map[int]int64), watches: make(map[int]*watch), fronts: make(map[int]*front), awaited: make(map[int]awaited),
 	}
 }
 
@@ -130,6 +144,9 @@ func (g *Gate) checkCount(ctx context.Context, c *kafka.Chunk) error {
 
 func (g *Gate) sift(ctx context.Context, c *kafka.Chunk) error {
 	p := int(c.Partition)
+	if f := g.fronts[p]; f == nil || c.Start >= f.end || c.LeaderEpoch != f.epoch {
+		g.fronts[p] = &front{end: c.End, epoch: c.LeaderEpoch, round: g.round.number}
+	}
 	for i := range c.Records {
 		waits, err := g.mustWait(ctx, p, &c.Records[i])
 		if err != nil {
@@ -166,18 +183,30 @@ func (g *Gate) mustWait(ctx context.Context, p int, r *kafka.Record) (bool, erro
 		return true, ErrMisplaced
 	}
 	if place.level > 0 {
-		blocker, err := g.blocker(ctx, i, p, r)
-		if err != nil {
+		if blocked, err := g.isBlocked(ctx, i, p, r); blocked || err != nil {
 			return true, err
-		}
-		if blocker >= 0 {
-			return true, g.checkCycle(ctx, i, p, r.Offset, blocker)
 		}
 	}
 	if place.outdated {
 		g.await(p, r.Offset+1, g.now().Add(lull))
 	}
 	return false, nil
+}
+
+// isBlocked reports whether a record of segment i has to wait for another of its key.
+func (g *Gate) isBlocked(ctx context.Context, i, p int, r *kafka.Record) (bool, error) {
+	f, since := g.fronts[p], g.round.number
+	if r.Offset < f.end {
+		since = f.round
+	}
+	blocker, err := g.blocker(ctx, i, p, r.Key, since)
+	if err != nil || blocker < 0 {
+		return false, err
+	}
+	if f.refusals++; f.refusals%cycleCheck == 0 {
+		err = g.checkCycle(ctx, i, p, r.Offset, blocker)
+	}
+	return true, err
 }
 
 func (g *Gate) committed(ctx context.Context) (_ []int64, err error) {
