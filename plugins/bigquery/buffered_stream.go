@@ -34,7 +34,10 @@ func newBufferedStreamTask(c *core) connect.SinkTask {
 	return t
 }
 
-func (t *bufferedStreamTask) Batching() connect.Batching { return t.config.stagedBatching() }
+// Batching is small, so that a batch stays in the processor's cache. A busy task does not wait for each reply.
+func (t *bufferedStreamTask) Batching() connect.Batching {
+	return connect.Batching{MaxRecords: 2500, MaxBytes: 1 << 20, RetryBackoff: t.config.retryBackoff()}
+}
 
 func (t *bufferedStreamTask) Staging() connect.Staging {
 	staging := connect.Staging{Interval: t.config.stageInterval, NoteItemBytes: noteTagBytes}

@@ -312,10 +312,5 @@ func (c *config) defineLoad(def *connect.ConfigDef) {
 	def.Bool(&c.createBucket, "autoCreateBucket", "Whether to create the bucket if it is missing.").Default("true").OnlyFor(loads...)
 }
 
-// stagedBatching suits a task that has one batch under way, and so waits a round trip for each.
-func (c *config) stagedBatching() connect.Batching {
-	return connect.Batching{MaxRecords: 10_000, RetryBackoff: c.retryBackoff()}
-}
-
 // retryBackoff is never zero, which would ask for the runtime's default.
 func (c *config) retryBackoff() time.Duration { return max(c.retryWait, time.Millisecond) }

@@ -68,7 +68,10 @@ func newMergeTask(c *core) connect.SinkTask {
 	return t
 }
 
-func (t *mergeTask) Batching() connect.Batching { return t.config.stagedBatching() }
+// Batching is large, since the task waits a round trip for each batch.
+func (t *mergeTask) Batching() connect.Batching {
+	return connect.Batching{MaxRecords: 10_000, RetryBackoff: t.config.retryBackoff()}
+}
 
 func (t *mergeTask) Staging() connect.Staging {
 	// A stage without an end could not be told from a dead task's.

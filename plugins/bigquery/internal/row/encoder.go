@@ -134,13 +134,16 @@ func (e *Encoder) members(b *Buffer, r record, p *plan, v connect.Value) error {
 	if v.Type() == connect.TypeStruct {
 		return e.fields(b, r, p, v.Fields())
 	}
+	next := 0
 	for _, entry := range v.Entries() {
 		if entry.Key.Type() != connect.TypeString {
 			return r.refuse("a map can fill a record only if its keys are strings")
 		}
 		bound := binding{name: entry.Key.Text(), plan: p}
-		if bound.column = r.member(bound.name, e.options); bound.column != nil && p != schemaless {
-			bound = p.fields[bound.column.index]
+		if bound.column = r.memberNear(next, bound.name, e.options); bound.column != nil {
+			if next = bound.column.index + 1; p != schemaless {
+				bound = p.fields[bound.column.index]
+			}
 		}
 		var err error
 		switch c := bound.column; {

@@ -129,6 +129,14 @@ func (c *column) member(field string, options *Options) *column {
 	return c.byName[strings.ToLower(name)]
 }
 
+// memberNear is [column.member] for a field that is likely to have the column at that position.
+func (c *column) memberNear(position int, field string, options *Options) *column {
+	if position < len(c.members) && c.members[position].Name == field && !options.SanitizeNames {
+		return c.members[position]
+	}
+	return c.member(field, options)
+}
+
 func (c *column) refuse(reason string) error { return &Error{Column: c.path, Reason: reason} }
 
 // Encoder returns the encoder for rows of a shape, which is compiled on first use.
