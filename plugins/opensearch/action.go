@@ -57,29 +57,35 @@ func (t *task) appendAction(ctx context.Context, b *bulk, opening []byte, to *ta
 	return outcome{}
 }
 
-// documentID returns text that is valid until b's scratch is next used.
+// documentID returns text that is valid until b is next asked for an ID, a key or a route.
 func (b *bulk) documentID(ctx context.Context, to *target, record *connect.Record) (string, outcome) {
 	if to.ids != idPosition {
 		return b.keyText(ctx, record, "a document ID", errNullKey)
-	}
-	if p := record.Origin.TopicPartition; p != b.partition {
-		b.partition, b.incarnation = p, incarnationOf(p)
 	}
 	topic := to.idTopic
 	if b.underOtherID[b.encoding] {
 		topic = to.otherIDTopic()
 	}
-	b.scratch = appendPosition(b.scratch[:0], topic, b.incarnation, record.Origin)
-	return connect.SharedStringValue(b.scratch).Text(), outcome{}
+	return b.positions.of(topic, record.Origin), outcome{}
 }
 
-// incarnationOf returns what a partition's source adds to the topic's name, which is nearly always nothing.
-func incarnationOf(p *connect.TopicPartition) string { return strings.TrimPrefix(p.Source(), p.Topic) }
+// positionIDs spells IDs as TOPIC+PARTITION+OFFSET, and keeps what the next one is likely to share.
+type positionIDs struct {
+	topic     string
+	partition *connect.TopicPartition
+	text      []byte
+	shared    int
+}
 
-func appendPosition(dst []byte, topic, incarnation string, origin connect.Origin) []byte {
-	dst = append(append(dst, topic...), incarnation...)
-	dst = strconv.AppendInt(append(dst, '+'), int64(origin.Partition), 10)
-	return strconv.AppendInt(append(dst, '+'), origin.Offset, 10)
+// of returns text that is valid until the next call.
+func (ids *positionIDs) of(topic string, origin connect.Origin) string {
+	if p := origin.TopicPartition; p != ids.partition || topic != ids.topic {
+		// What the source adds to the topic's name is nearly always nothing.
+		ids.text = fmt.Appendf(ids.text[:0], "%s%s+%d+", topic, strings.TrimPrefix(p.Source(), p.Topic), p.Partition)
+		ids.topic, ids.partition, ids.shared = topic, p, len(ids.text)
+	}
+	ids.text = strconv.AppendInt(ids.text[:ids.shared], origin.Offset, 10)
+	return connect.SharedStringValue(ids.text).Text()
 }
 
 // keyOf returns the ID of the document that a record writes or deletes by its key, if it does.

@@ -25,10 +25,8 @@ type bulk struct {
 	// underOtherID holds the records that replace a document which has their other ID.
 	underOtherID map[int]bool
 	// ends holds the end offsets that conflicts have been held against.
-	ends map[*connect.TopicPartition]int64
-	// incarnation is that of the partition whose record was last given an ID.
-	partition   *connect.TopicPartition
-	incarnation string
+	ends      map[*connect.TopicPartition]int64
+	positions positionIDs
 
 	// gaps holds the places in documents that await an earlier value, in the order of the items.
 	gaps []gap
@@ -101,7 +99,7 @@ func (b *bulk) makeRoom(done, left int) {
 
 func (b *bulk) release() {
 	clear(b.outcomes)
-	b.holdsLease, b.underOtherID, b.ends, b.partition = nil, nil, nil, nil
+	b.holdsLease, b.underOtherID, b.ends, b.positions.partition = nil, nil, nil, nil
 	b.screened, b.encoder = false, encoder{out: b.encoder.out}
 	b.gaps, b.truncations = nil, nil
 	if cap(b.body) <= maxPooledBody {

@@ -41,7 +41,7 @@ func possibleCopies(batch *connect.Batch, records []int, topics []string) (candi
 		}
 		for _, topic := range topics {
 			c := earlierCopy{record: i, idTopic: topic, unrivalled: true}
-			c.ID = string(appendPosition(nil, topic, incarnationOf(origin.TopicPartition), origin))
+			c.ID = new(positionIDs).of(topic, origin)
 			candidates = append(candidates, c)
 		}
 	}

@@ -24,8 +24,11 @@ func (t *task) replaceDamaged(ctx context.Context, b *bulk, batch *connect.Batch
 	}
 	var again *bulk
 	for _, it := range b.items {
+		if !isDamaged(it.record) {
+			continue
+		}
 		stored, known := b.outcomes[it.record].storedRank()
-		if !known || !isDamaged(it.record) {
+		if !known {
 			continue
 		}
 		if again == nil {
