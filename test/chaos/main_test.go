@@ -5,6 +5,7 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -28,7 +29,7 @@ var (
 	roundSize     = flag.Int("round", 250, "the lanes of a long run's round go on until it has this many faults")
 	restTime      = flag.Duration("rest", 2*time.Second, "the mean pause between a lane's faults, or a multiple of it where recovery takes longer")
 	leftOut       = flag.String("without", "", "kinds of fault to leave out, as the table names them and with commas between, to narrow a failure down")
-	groupProtocol = flag.String("protocol", "classic", "the sinks' group.protocol: classic, or consumer")
+	groupProtocol = flag.String("protocol", "", "the sinks' group.protocol, classic or consumer; by default each round's seed picks it")
 	kafkaVersion  = flag.String("kafka", testbed.KafkaVersion, "the brokers' version")
 
 	bed *testbed.Bed
@@ -60,10 +61,10 @@ func TestChaos(t *testing.T) {
 		passed := t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { playRound(t, kafka, deck.deal(seed, quota), results) })
 		fmt.Fprint(os.Stdout, results) // After each round, so that a run that is cut short has its figures.
 		if !passed {
-			again := fmt.Sprintf("go test -tags e2e -v ./test/chaos -kafka %s -protocol %s -seed %d", *kafkaVersion, *groupProtocol, seed)
+			again := fmt.Sprintf("go test -tags e2e -v ./test/chaos -kafka %s -protocol %s -seed %d", *kafkaVersion, protocolOf(seed), seed)
 			if long {
 				again = fmt.Sprintf("make chaos CHAOS_FLAGS='-kafka %s -protocol %s -round %d -rest %v -seed %d -faults 1'",
-					*kafkaVersion, *groupProtocol, quota, *restTime, seed)
+					*kafkaVersion, protocolOf(seed), quota, *restTime, seed)
 			}
 			t.Error("To run these faults again: ", again)
 		}
@@ -72,6 +73,14 @@ func TestChaos(t *testing.T) {
 		}
 		longest = max(longest, time.Since(began))
 	}
+}
+
+// protocolOf changes with every second seed, so that four rounds pair both protocols with both of the feed's partitioners.
+func protocolOf(seed uint64) string {
+	if *groupProtocol == "" && seed/2%2 == 1 && !strings.HasPrefix(*kafkaVersion, "3.") {
+		return "consumer"
+	}
+	return cmp.Or(*groupProtocol, "classic")
 }
 
 func must(t *testing.T, err error) {

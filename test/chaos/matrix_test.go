@@ -17,11 +17,13 @@ type matrix struct {
 	began     time.Time
 	firstSeed uint64
 
-	mu                     sync.Mutex
-	rounds, judged, failed int
-	compacted, broken      int
-	injected               map[kind]int
-	tallies                map[*mode]*tally
+	mu sync.Mutex
+	// protocols has the sinks' group protocol in each round.
+	protocols         []string
+	judged, failed    int
+	compacted, broken int
+	injected          map[kind]int
+	tallies           map[*mode]*tally
 }
 
 type tally struct {
@@ -71,7 +73,9 @@ func (m *matrix) update(change func()) {
 	change()
 }
 
-func (m *matrix) beginRound() { m.update(func() { m.rounds++ }) }
+func (m *matrix) beginRound(protocol string) {
+	m.update(func() { m.protocols = append(m.protocols, protocol) })
+}
 
 func (m *matrix) endRound(failed bool) {
 	if failed {
@@ -107,8 +111,8 @@ func (m *matrix) String() string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	var text strings.Builder
-	fmt.Fprintf(&text, "\nFaults: %d. Rounds from seed %d: %d played, %d judged, %d failed. Kafka %s, %s protocol. Time: %v.\n",
-		sum(m.injected), m.firstSeed, m.rounds, m.judged, m.failed, *kafkaVersion, *groupProtocol, time.Since(m.began).Round(time.Second))
+	fmt.Fprintf(&text, "\nFaults: %d. Rounds from seed %d: %d played, %d judged, %d failed. Kafka %s. Group protocols: %s. Time: %v.\n",
+		sum(m.injected), m.firstSeed, len(m.protocols), m.judged, m.failed, *kafkaVersion, strings.Join(m.protocols, ", "), time.Since(m.began).Round(time.Second))
 	fmt.Fprintf(&text, "Records that compaction removed: %d. Records on which Kafka broke its word: %d.\n\n",
 		m.compacted, m.broken)
 

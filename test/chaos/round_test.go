@@ -72,7 +72,7 @@ type round struct {
 }
 
 func playRound(t *testing.T, kafka *brokers, p plan, results *matrix) {
-	results.beginRound()
+	results.beginRound(protocolOf(p.seed))
 	defer func() { results.endRound(t.Failed()) }()
 	r := startRound(t, kafka, p.seed, results)
 	ctx := t.Context()
@@ -118,6 +118,7 @@ func (r *round) playFaults(ctx context.Context, p plan) error {
 
 func startRound(t *testing.T, kafka *brokers, seed uint64, results *matrix) *round {
 	r := &round{t: t, began: time.Now(), kafka: kafka, config: clusterConfig(kafka), results: results}
+	r.config["consumer.group.protocol"] = protocolOf(seed)
 	t.Cleanup(r.deleteTopics)
 	cluster := r.config["group.id"]
 	var err error

@@ -41,7 +41,6 @@ func clusterConfig(kafka *brokers) props {
 		"offset.storage.partitions": "1", "status.storage.partitions": "1",
 		"session.timeout.ms": millis(sessionTimeout), "consumer.session.timeout.ms": millis(sessionTimeout),
 		"heartbeat.interval.ms": "600", "consumer.heartbeat.interval.ms": "600",
-		"consumer.group.protocol":          *groupProtocol,
 		"offset.flush.interval.ms":         "1000",
 		"consumer.fetch.max.wait.ms":       "2000",
 		"scheduled.rebalance.max.delay.ms": "0",
