@@ -35,7 +35,7 @@ func (o *options) declare(line *cobra.Command) {
 	flags := line.Flags()
 	flags.IntVar(&o.Rounds, "rounds", 1, "runs of each contender, interleaved; the report shows medians")
 	flags.StringSliceVar(&o.contenderNames, "contenders", selectableContenders, "the workers to run")
-	flags.StringSliceVar(&o.pipelineNames, "pipelines", nil, "which to run, by default all; docs/contributing/benchmarks.md describes them")
+	flags.StringSliceVar(&o.pipelineNames, "pipelines", nil, "which to run, by default all but soak and tables; docs/contributing/benchmarks.md describes them")
 	flags.Float64Var(&o.Scale, "scale", 1, "a factor on the records of each run")
 	flags.IntVar(&o.Connectors, "connectors", 1000, "connectors on one worker, which is also measured with a tenth of them")
 	flags.StringVar(&o.PeerPlugins, "peer-plugins", os.Getenv("PEER_PLUGINS"),
@@ -65,7 +65,7 @@ func (o *options) resolve() error {
 		o.chosen = append(o.chosen, p)
 	}
 	if len(o.chosen) == 0 {
-		o.chosen = pipelines
+		o.chosen = slices.DeleteFunc(slices.Clone(pipelines), func(p pipeline) bool { return p.onRequest })
 	}
 	return errors.Join(resolveFolder(&o.PeerPlugins, "PEER_PLUGINS"), resolveFolder(&o.Profiles, "--profiles"))
 }

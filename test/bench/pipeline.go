@@ -32,6 +32,8 @@ type pipeline struct {
 	// targets say how many times better than the best of the others Lockstep aims to be.
 	targets figures
 
+	// onRequest is set for a long check, which runs only if it is named.
+	onRequest bool
 	// measure replaces the race for records.
 	measure func(context.Context, *testbed.Bed, []contender, options) (report string, _ error)
 }
@@ -100,7 +102,7 @@ var pipelines = []pipeline{
 		return p
 	}(bigQuery),
 	// With the default of a minute, a run would end before its first MERGE.
-	bigQuery.upserting("merge", openMergeEndpoint, testbed.Properties{"upsertMethod": "MERGE", "mergeIntervalMs": "2000"}),
+	bigQuery.upserting("merge", openMergeEndpoint, testbed.Properties{"upsertMethod": "MERGE", "mergeIntervalMs": "2000", "useStorageWriteApi": "false"}),
 	bigQuery.upserting("cdc", openWriteEndpoint, testbed.Properties{"upsertMethod": "CDC"}),
 	{
 		name: transformsName, title: "with schemas through MaskField, ReplaceField and InsertField into a sink that reads every field and discards",
@@ -153,7 +155,7 @@ var pipelines = []pipeline{
 	{name: "latency", java: aivensConnector, measure: measureLatency},
 	{name: "pauses", java: fileConnectors, measure: measurePauses},
 	{name: "scale", ours: bigQuery.ours, measure: measureScale},
-	{name: "tables", ours: contender{connector: exactlyOnce.With(testbed.Properties{"tasks.max": "1"})}, measure: measureTables},
+	{name: "tables", onRequest: true, ours: contender{connector: exactlyOnce.With(testbed.Properties{"tasks.max": "1"})}, measure: measureTables},
 	{name: "connectors", java: fileConnectors, measure: func(ctx context.Context, bed *testbed.Bed, contenders []contender, opts options) (string, error) {
 		results, err := measureCrowds(ctx, bed, contenders, opts.Connectors, opts.Rounds)
 		if err != nil {
@@ -161,7 +163,7 @@ var pipelines = []pipeline{
 		}
 		return crowdReport(opts.Connectors, results), nil
 	}},
-	{name: "soak", ours: bigQuery.ours, measure: soak},
+	{name: "soak", onRequest: true, ours: bigQuery.ours, measure: soak},
 }
 
 func (p pipeline) aiming(targets figures) pipeline {
@@ -176,9 +178,10 @@ func (p pipeline) reading(name, what string, records int, input func(int) iter.S
 	return p
 }
 
-// upserting returns the pipeline with a row in BigQuery for each key, and no targets.
+// upserting returns the pipeline with a row in BigQuery for each key. Java's side would be the same as in appending, and is left out.
 func (p pipeline) upserting(name string, open func(context.Context, heat) (destination, error), method testbed.Properties) pipeline {
-	p.name, p.title, p.open, p.targets = p.name+"-"+name, "as upserts by "+method["upsertMethod"]+", "+p.title, open, figures{}
+	p.name, p.title = p.name+"-"+name, "with schemas, as upserts by "+method["upsertMethod"]+", into a Storage Write endpoint that only counts"
+	p.records, p.open, p.java, p.targets = 1_500_000, open, noJava, figures{}
 	p.ours.connector = p.ours.connector.With(method).With(testbed.Properties{"upsertEnabled": "true", "kafkaKeyFieldName": "kafka_key"})
 	return p
 }
