@@ -103,7 +103,7 @@ func (x *extractNewRecordState) Apply(ctx context.Context, record *connect.Recor
 		record.Truncation, record.Key, record.Value = true, connect.Data{}, connect.Data{}
 		return true, nil
 	case image == &plan.before && slices.Contains(opsWithRow, op):
-		return false, errors.New(`the change event has no row in its field "after"`)
+		return false, errNoRowAfter
 	case !hasRow && op != opDelete, image == &plan.before && x.deletes == deleteToNothing:
 		return false, nil
 	case !hasRow && x.deletes == deleteToMarkedRow:
@@ -119,13 +119,17 @@ func (x *extractNewRecordState) Apply(ctx context.Context, record *connect.Recor
 
 // The values of an event's field "op".
 const (
+	opUpdate   = "u"
 	opDelete   = "d"
 	opTruncate = "t"
 )
 
-var opsWithRow = []string{"c", "r", "u"}
+var opsWithRow = []string{"c", "r", opUpdate}
 
-var errWrappedEvent = errors.New("the change event is wrapped in a schema and a payload: set value.converter.schemas.enable=true")
+var (
+	errWrappedEvent = errors.New("the change event is wrapped in a schema and a payload: set value.converter.schemas.enable=true")
+	errNoRowAfter   = errors.New(`the change event has no row in its field "after"`)
+)
 
 func isWrappedEvent(v connect.Value) bool {
 	return v.Type() == connect.TypeMap && looksLikeEvent(v.Lookup("payload"))

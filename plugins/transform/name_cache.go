@@ -41,3 +41,27 @@ func (c *nameCache[T]) get(name string, derive func(name string) T) T {
 	}
 	return result
 }
+
+// routeCache remembers what a regular expression has made of each topic. It remembers a failure too,
+// or each of the topic's records would wait for the match to time out.
+type routeCache[T any] struct{ attempts nameCache[attempt[T]] }
+
+type attempt[T any] struct {
+	route T
+	err   error
+}
+
+func (c *routeCache[T]) get(topic string, find func(topic string) (T, error)) (route T, _ error) {
+	if err := checkTopicLength(topic); err != nil {
+		return route, err
+	}
+	a := c.attempts.get(topic, func(topic string) (a attempt[T]) {
+		a.route, a.err = find(topic)
+		return a
+	})
+	return a.route, a.err
+}
+
+func errMatching(topic string, err error) error {
+	return fmt.Errorf("match the regex against topic %s: %w", topic, err)
+}

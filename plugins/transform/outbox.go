@@ -19,7 +19,7 @@ type outboxRouter struct {
 	outboxConfig
 	warnings
 	plans  connect.SchemaCache[*outboxPlan]
-	routes nameCache[route]
+	routes routeCache[string]
 }
 
 // outboxPayload is the payload's field in an envelope.
@@ -42,14 +42,14 @@ func (o *outboxRouter) Apply(ctx context.Context, record *connect.Record) (bool,
 	switch op := plan.op.Get(event); {
 	case op.Equal(connect.StringValue(opDelete)):
 		return false, nil
-	case op.Equal(connect.StringValue("u")):
+	case op.Equal(connect.StringValue(opUpdate)):
 		return false, o.meetUpdate(ctx, record)
 	case plan.err != nil:
 		return false, plan.err
 	}
 	row := plan.row.Get(event)
 	if row.IsNull() {
-		return false, errors.New(`the change event has no row in its field "after"`)
+		return false, errNoRowAfter
 	}
 	if err := field.Require("Read Outbox Event", plan.row.Schema, row); err != nil {
 		return false, err
@@ -82,7 +82,7 @@ func (o *outboxRouter) fill(ctx context.Context, message *connect.Record, plan *
 	if routedBy.Type() != connect.TypeString {
 		return errNoRoute(o.route.name)
 	}
-	if message.Topic, err = o.topicFor(routedBy.Text()); err != nil {
+	if message.Topic, err = o.routes.get(routedBy.Text(), o.topicFor); err != nil {
 		return err
 	}
 	if message.Timestamp, err = o.timestampOf(plan, event, row); err != nil {
@@ -124,17 +124,11 @@ func countAt(column *field.Getter, row connect.Value, name string) (n int32, isS
 }
 
 func (o *outboxRouter) topicFor(routedBy string) (string, error) {
-	if err := checkTopicLength(routedBy); err != nil {
-		return "", err
+	topic, _, err := o.topics.apply(routedBy)
+	if err != nil {
+		return "", fmt.Errorf("match route.topic.regex: %w", err)
 	}
-	routed := o.routes.get(routedBy, func(text string) route {
-		topic, _, err := o.topics.apply(text)
-		return route{topic, err}
-	})
-	if routed.err != nil {
-		return "", fmt.Errorf("match route.topic.regex: %w", routed.err)
-	}
-	return routed.topic, nil
+	return topic, nil
 }
 
 func (o *outboxRouter) timestampOf(plan *outboxPlan, event, row connect.Value) (time.Time, error) {

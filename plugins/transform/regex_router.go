@@ -2,7 +2,6 @@ package transform
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/lockstep/lockstep/connect"
 	"github.com/lockstep/lockstep/connect/javaregexp"
@@ -12,13 +11,7 @@ type regexRouter struct {
 	regex       *javaregexp.Regexp
 	replacement string
 	rewrite     func(string) (string, error)
-	routes      nameCache[route]
-}
-
-// route caches a failure too. Otherwise each of the topic's records would wait for the match to time out.
-type route struct {
-	topic string
-	err   error
+	routes      routeCache[string]
 }
 
 func (r *regexRouter) Define(def *connect.ConfigDef) {
@@ -35,18 +28,18 @@ func (r *regexRouter) Define(def *connect.ConfigDef) {
 }
 
 func (r *regexRouter) Apply(_ context.Context, record *connect.Record) (bool, error) {
-	if err := checkTopicLength(record.Topic); err != nil {
+	topic, err := r.routes.get(record.Topic, r.route)
+	if err != nil {
 		return false, err
 	}
-	route := r.routes.get(record.Topic, r.route)
-	if route.err != nil {
-		return false, fmt.Errorf("match the regex against topic %s: %w", record.Topic, route.err)
-	}
-	record.Topic = route.topic
+	record.Topic = topic
 	return true, nil
 }
 
-func (r *regexRouter) route(topic string) route {
+func (r *regexRouter) route(topic string) (string, error) {
 	renamed, err := r.rewrite(topic)
-	return route{renamed, err}
+	if err != nil {
+		return "", errMatching(topic, err)
+	}
+	return renamed, nil
 }

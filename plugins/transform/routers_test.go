@@ -39,7 +39,7 @@ func TestRegexRouter(t *testing.T) {
 	for n := range 2 * maxCachedNames {
 		routed(t, router, strconv.Itoa(n), epoch)
 	}
-	if size := len(router.(*regexRouter).routes.results); size > maxCachedNames {
+	if size := len(router.(*regexRouter).routes.attempts.results); size > maxCachedNames {
 		t.Errorf("the cache holds %d topics", size)
 	}
 }

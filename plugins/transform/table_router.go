@@ -3,7 +3,6 @@ package transform
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/lockstep/lockstep/connect"
@@ -19,13 +18,12 @@ type tableRouter struct {
 	keyField            string
 	adjustment          nameAdjustment
 
-	routes nameCache[*tableRoute]
+	routes routeCache[*tableRoute]
 }
 
 // tableRoute is what becomes of one topic's records. Its topic is "" if they are left alone.
 type tableRoute struct {
 	topic string
-	err   error
 
 	keyEditor       field.Editor
 	keys, envelopes connect.SchemaCache[*connect.Schema]
@@ -47,12 +45,9 @@ func (r *tableRouter) Define(def *connect.ConfigDef) {
 }
 
 func (r *tableRouter) Apply(ctx context.Context, record *connect.Record) (bool, error) {
-	if err := checkTopicLength(record.Topic); err != nil {
+	route, err := r.routes.get(record.Topic, r.route)
+	if err != nil {
 		return false, err
-	}
-	route := r.routes.get(record.Topic, r.route)
-	if route.err != nil {
-		return false, fmt.Errorf("match the regex against topic %s: %w", record.Topic, route.err)
 	}
 	if route.topic == "" {
 		return true, nil
@@ -73,15 +68,17 @@ func (r *tableRouter) Apply(ctx context.Context, record *connect.Record) (bool, 
 	return true, nil
 }
 
-func (r *tableRouter) route(topic string) *tableRoute {
-	route := new(tableRoute)
+func (r *tableRouter) route(topic string) (*tableRoute, error) {
 	renamed, matches, err := r.topics.apply(topic)
 	identifier, _, identifierErr := r.identifiers.apply(topic)
-	if route.err = errors.Join(err, identifierErr); matches {
+	if err := errors.Join(err, identifierErr); err != nil {
+		return nil, errMatching(topic, err)
+	}
+	route := new(tableRoute)
+	if matches {
 		route.topic = renamed
 	}
-	_ = route.keyEditor.Insert(field.Path{r.keyField}, &stringSchema, constant(connect.StringValue(identifier))) // It is the only edit.
-	return route
+	return route, route.keyEditor.Insert(field.Path{r.keyField}, &stringSchema, constant(connect.StringValue(identifier)))
 }
 
 func (r *tableRouter) keyFor(ctx context.Context, route *tableRoute, record *connect.Record) (connect.Data, error) {

@@ -168,10 +168,8 @@ func (c *timestampConverter) writeInfinity(err error, hasSchema bool) (connect.V
 	switch {
 	case !isInfinity || c.target == formTime:
 		return connect.Value{}, err
-	case c.target == formString && millis < 0:
-		return connect.StringValue("-infinity"), nil
 	case c.target == formString:
-		return connect.StringValue("infinity"), nil
+		return connect.StringValue(logical.InfinityText(err)), nil
 	case c.target == formDate && hasSchema:
 		days, _ := logical.Infinity(err, logical.Day)
 		return connect.Int32Value(int32(days)), nil
