@@ -172,6 +172,8 @@ func (x *extractNewRecordState) unwrap(ctx context.Context, record *connect.Reco
 		switch topic := image.route.Get(row); {
 		case !topic.IsNull() && topic.Type() != connect.TypeString:
 			return errNoRoute(x.routeBy)
+		case topic.IsNull() && image.row.Schema == nil && !(field.Path{x.routeBy}).IsIn(row):
+			return errNoRoute(x.routeBy) // Without a schema, a misspelt column would pass for a null.
 		case strings.TrimSpace(topic.Text()) != "":
 			record.Topic = strings.Clone(topic.Text()) // Topics are kept as keys of maps, for longer than a batch lives.
 		}

@@ -51,7 +51,12 @@ func TestExtractNewRecordState(t *testing.T) {
 
 	unwrap := configured(t, "ExtractNewRecordState", nil)
 	rewrite := configured(t, "ExtractNewRecordState", props{"delete.tombstone.handling.mode": "rewrite"})
+	misspelt := configured(t, "ExtractNewRecordState", props{"route.by.field": "zoen"})
+	route := configured(t, "ExtractNewRecordState", props{"route.by.field": "zone"})
 	for _, schema := range []string{envelope, ""} {
+		expect(t, "a misspelt route", outcome(t, misspelt, recordOf(t, schema, events[0])), `error: no STRING column "zoen"`)
+		expect(t, "a null route", outcome(t, route, recordOf(t, schema, event("c", "null", before+"}"))), before+"}")
+		expect(t, "no row to route by", outcome(t, route, recordOf(t, schema, event("d", "null", "null"))), "null")
 		expect(t, "a truncation", outcome(t, unwrap, recordOf(t, schema, events[3])), "null truncation")
 		expect(t, "a delete without a row", outcome(t, unwrap, recordOf(t, schema, event("d", "null", "null"))), "null")
 		expect(t, "a delete without a row", outcome(t, rewrite, recordOf(t, schema, event("d", "null", "null"))), "error: no row")
