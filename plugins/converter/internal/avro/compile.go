@@ -206,7 +206,7 @@ func (c *compiler) record(n *node, t *avroType) error {
 }
 
 func (c *compiler) enum(n *node, t *avroType) {
-	s, marker := n.schema, c.enumMarker()
+	s, marker := n.schema, c.EnumMarker(enumParameter)
 	s.Type, n.read, n.symbols = connect.TypeString, (*decoder).readEnum, t.symbols
 	_, name := mapping.SplitName(t.name)
 	if doc := t.prop("doc"); c.metadata && doc != "" && c.discardDocs {

@@ -126,7 +126,7 @@ func (d *describer) required(s *connect.Schema, space string) connect.Value {
 
 // kindOf returns the kind that s is written as, with its full name if it needs one.
 func (d *describer) kindOf(s *connect.Schema) (_ kind, name string) {
-	enum, isEnum := s.Parameter(d.enumMarker())
+	enum, isEnum := s.Parameter(d.EnumMarker(enumParameter))
 	switch {
 	case s.Type == connect.TypeStruct:
 		return kindRecord, d.nameOf(s)
@@ -243,7 +243,7 @@ func (d *describer) enum(o *mapping.Object, s *connect.Schema) {
 	}
 	o.SetText("doc", doc)
 	var symbols []connect.Value
-	for _, symbol := range mapping.Symbols(s, d.enumMarker()) {
+	for _, symbol := range mapping.Symbols(s, d.EnumMarker(enumParameter)) {
 		symbols = append(symbols, connect.StringValue(d.check(symbol.Name)))
 	}
 	o.Set("symbols", connect.ArrayValue(symbols...))

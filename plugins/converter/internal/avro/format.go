@@ -58,13 +58,6 @@ func (f *format) Define(def *connect.ConfigDef) {
 	def.Bool(&f.refuseTrailing, "avro.fail.on.trailing.data", "Whether bytes after the value make a bad record.").Default("true")
 }
 
-func (f *format) enumMarker() string {
-	if f.GeneralSums {
-		return mapping.GeneralEnum
-	}
-	return enumParameter
-}
-
 func isUnion(s *connect.Schema) bool {
 	return s.Type == connect.TypeStruct && (s.Name == unionName || mapping.HasParameter(s, mapping.GeneralUnion))
 }

@@ -140,7 +140,7 @@ func (c *compiler) mapOf(keys, values place) (*connect.Schema, error) {
 }
 
 func (c *compiler) enum(p place) (*connect.Schema, error) {
-	symbols, marker := p.list("enum"), c.enumMarker()
+	symbols, marker := p.list("enum"), c.EnumMarker(enumParameter)
 	if len(symbols) == 0 {
 		symbols = []place{p.get("const")}
 	}

@@ -101,9 +101,9 @@ func (d *describer) shape(o *mapping.Object, s *connect.Schema) {
 			o.Set("additionalProperties", connect.BoolValue(false))
 		}
 	case mapping.HasParameter(s, AnyJSON):
-	case s.Type == connect.TypeString && mapping.HasParameter(s, d.enumMarker()):
+	case s.Type == connect.TypeString && mapping.HasParameter(s, d.EnumMarker(enumParameter)):
 		var symbols []connect.Value
-		for _, symbol := range mapping.Symbols(s, d.enumMarker()) {
+		for _, symbol := range mapping.Symbols(s, d.EnumMarker(enumParameter)) {
 			if symbol.Name != nullSymbol {
 				symbols = append(symbols, connect.StringValue(symbol.Name))
 			}

@@ -80,13 +80,6 @@ func (f *format) Define(def *connect.ConfigDef) {
 	def.NoEffect(connect.ConfigBoolean, "ignore.modern.dialects", "all drafts are mapped alike.")
 }
 
-func (f *format) enumMarker() string {
-	if f.GeneralSums {
-		return mapping.GeneralEnum
-	}
-	return enumParameter
-}
-
 // Decoder does not read the writer's schema, since JSON names its own fields.
 func (f *format) Decoder(writer, reader *registry.Schema) (registry.Decoder, error) {
 	s, err := f.compile(reader)

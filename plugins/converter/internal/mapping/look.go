@@ -24,7 +24,7 @@ const (
 	AvroFile
 )
 
-// LookOf judges a message by its first kilobyte.
+// LookOf judges a message, mostly by its first kilobyte.
 func LookOf(raw []byte) Look {
 	const framing = 5
 	head := raw[:min(len(raw), 1024)]

@@ -23,6 +23,14 @@ func (o *Options) Define(def *connect.ConfigDef) {
 	def.Bool(&o.KeepNull, "ignore.default.for.nullables", "Whether null stays null where its optional schema has a default.").Default("true")
 }
 
+// EnumMarker returns the parameter that marks an enumeration, given the format's own.
+func (o *Options) EnumMarker(own string) string {
+	if o.GeneralSums {
+		return GeneralEnum
+	}
+	return own
+}
+
 // ErrRequired is a null that its schema does not allow.
 const ErrRequired = Error("Found null value for non-optional schema")
 

@@ -243,7 +243,7 @@ func zeroOf(typ connect.Type, declared any) connect.Value {
 }
 
 func (c *compiler) enumField(n *fieldNode) {
-	s, marker := &connect.Schema{Type: connect.TypeString, Name: c.typeName(n.enum.name)}, c.enumMarker()
+	s, marker := &connect.Schema{Type: connect.TypeString, Name: c.typeName(n.enum.name)}, c.EnumMarker(enumParameter)
 	if n.schema, n.symbols = s, make(map[int32]string); c.intEnums {
 		s.Type = connect.TypeInt32
 	}

@@ -220,7 +220,7 @@ func (d *describer) typeOf(b *body, s *connect.Schema, inOneof bool) string {
 	if outer, ok := d.open[s.Name]; ok && s.Type == connect.TypeStruct {
 		return outer
 	}
-	if s.Type == connect.TypeStruct || s.Type == connect.TypeMap || len(mapping.Symbols(s, d.enumMarker())) > 0 {
+	if s.Type == connect.TypeStruct || s.Type == connect.TypeMap || len(mapping.Symbols(s, d.EnumMarker(enumParameter))) > 0 {
 		return d.nested(b, s)
 	}
 
@@ -258,7 +258,7 @@ func (d *describer) nested(b *body, s *connect.Schema) string {
 		b.types = append(b.types, d.message(name, s.Name, s.Fields))
 		return name
 	}
-	b.types = append(b.types, d.enum(name, mapping.Symbols(s, d.enumMarker())))
+	b.types = append(b.types, d.enum(name, mapping.Symbols(s, d.EnumMarker(enumParameter))))
 	return name
 }
 

@@ -93,13 +93,6 @@ func (f *format) Define(def *connect.ConfigDef) {
 	def.NoEffect(connect.ConfigClass, "reference.subject.name.strategy", "the schemas that are registered have no references.")
 }
 
-func (f *format) enumMarker() string {
-	if f.GeneralSums {
-		return mapping.GeneralEnum
-	}
-	return enumParameter
-}
-
 func isUnion(s *connect.Schema) bool {
 	return s.Type == connect.TypeStruct && (strings.HasPrefix(s.Name, unionPrefix) || mapping.HasParameter(s, mapping.GeneralUnion))
 }
