@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -100,7 +99,7 @@ func (h *History) known(chosen func(HistoryKey) bool) []HistoryEntry {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	var entries []HistoryEntry
-	for entry := range maps.Values(h.entries) {
+	for _, entry := range h.entries {
 		if chosen(entry.HistoryKey) {
 			entries = append(entries, entry)
 		}

@@ -89,7 +89,7 @@ func connectorOfOffset(key string) string {
 
 func connectorOfStatus(r *kafka.Record) string {
 	if use, ok := strings.CutPrefix(string(r.Key), topicStatusPrefix); ok {
-		_, name, _ := strings.Cut(use, topicSeparator)
+		_, name, _ := strings.Cut(use, subjectSeparator)
 		return name
 	}
 	unit, _ := parseStatusKey(string(r.Key))

@@ -70,7 +70,8 @@ func (s *Store) StoreStops(ctx context.Context, log *slog.Logger) {
 	s.Offsets.storeStops(ctx, s.Offsets, func(string) bool { return true }, log)
 }
 
-// storeStops is called on the worker's offsets. Read is those or a connector's own, and no longer follows its topic.
+// storeStops writes to o, which is the worker's offsets, the stops for what read has lost.
+// That is o itself or a connector's own offsets, and no longer follows its topic.
 func (o *Offsets) storeStops(ctx context.Context, read *Offsets, chosen func(connector string) bool, log *slog.Logger) {
 	t, inKafka := read.journal.(*topic)
 	if !inKafka || o.reopen == nil {

@@ -2,13 +2,7 @@ package store
 
 import (
 	"encoding/json"
-	"errors"
-	"maps"
-	"slices"
-	"strings"
 	"time"
-
-	"github.com/lockstep/lockstep/connect/internal/kafka"
 )
 
 // noticePrefix starts keys that Java passes over, with a warning.
@@ -40,59 +34,28 @@ type Notice struct {
 	Last  int64 `json:"last,omitempty"`
 }
 
-// Notices returns a connector's, by subject.
-func (s *Statuses) Notices(connector string) map[string]Notice {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return maps.Clone(s.notices[connector])
+func parseNotice(value []byte) (notice Notice, ok bool) {
+	ok = json.Unmarshal(value, &notice) == nil
+	return notice, ok
 }
 
+// Notices returns a connector's, by subject.
+func (s *Statuses) Notices(connector string) map[string]Notice { return s.notices.of(connector) }
+
 // Noticed returns the connectors that have notices.
-func (s *Statuses) Noticed() []string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Collect(maps.Keys(s.notices))
-}
+func (s *Statuses) Noticed() []string { return s.notices.connectors() }
 
 // PutNotice queues a notice in place of any other on its subject, which has no colon.
 func (s *Statuses) PutNotice(connector, subject string, notice Notice) {
 	notice.Error = notice.Error[:min(len(notice.Error), maxTraceBytes)]
-	s.queue(jsonRecord(noticeKey(connector, subject), notice))
+	s.queue(jsonRecord(s.notices.key(connector, subject), notice))
 }
 
 // DropNotices queues the removal of those that are chosen.
 func (s *Statuses) DropNotices(connector string, chosen func(Notice) bool) {
 	for subject, notice := range s.Notices(connector) {
 		if chosen(notice) {
-			s.queue(kafka.Record{Key: []byte(noticeKey(connector, subject))})
+			s.queue(s.notices.tombstone(connector, subject))
 		}
 	}
-}
-
-func noticeKey(connector, subject string) string {
-	return noticePrefix + subject + topicSeparator + connector
-}
-
-func (s *Statuses) applyNotice(key string, value []byte) error {
-	subject, connector, ok := strings.Cut(key, topicSeparator)
-	if !ok {
-		return errors.New("its key names no connector")
-	}
-	var notice Notice
-	if value != nil && json.Unmarshal(value, &notice) != nil {
-		return errUnreadable
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if value == nil {
-		if delete(s.notices[connector], subject); len(s.notices[connector]) == 0 {
-			delete(s.notices, connector)
-		}
-		return nil
-	}
-	if s.notices[connector] == nil {
-		s.notices[connector] = make(map[string]Notice)
-	}
-	s.notices[connector][subject] = notice
-	return nil
 }

@@ -29,7 +29,7 @@ type Offsets struct {
 	offsets map[string]storedOffset
 	// written holds, by the record's key, what this worker has stored last. Kafka may lose that before it is read back.
 	written map[string]storedOffset
-	// stops is keyed by the record's key. StopAdded is closed and replaced with each.
+	// stops is keyed by the record's key. Each new one closes and replaces stopAdded.
 	stops     map[string]stop
 	stopAdded chan struct{}
 }

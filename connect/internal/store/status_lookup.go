@@ -1,11 +1,9 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/lockstep/lockstep/connect/internal/kafka"
 )
@@ -35,8 +33,6 @@ func LookUpStatuses(ctx context.Context, client *kafka.Client, topic, name strin
 	for unit, status := range s.known {
 		statuses = append(statuses, UnitStatus{unit, status})
 	}
-	slices.SortFunc(statuses, func(a, b UnitStatus) int {
-		return cmp.Or(cmp.Compare(a.Task, b.Task), strings.Compare(a.String(), b.String()))
-	})
+	slices.SortFunc(statuses, func(a, b UnitStatus) int { return a.Compare(b.Unit) })
 	return statuses, nil
 }

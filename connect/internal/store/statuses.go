@@ -70,12 +70,12 @@ type Statuses struct {
 	// stopped is closed once nothing more is written.
 	stopped chan struct{}
 
+	// The subjects of topics are those that a connector has used.
+	topics  *subjects[struct{}]
+	notices *subjects[Notice]
+
 	mu    sync.Mutex
 	known map[Unit]Status
-	// topics holds the set of those that each connector has used.
-	topics map[string]map[string]bool
-	// notices is by connector, and then by subject.
-	notices map[string]map[string]Notice
 	// queued holds the latest unwritten record of each key.
 	queued map[string]kafka.Record
 	// flushed are closed once what is queued now has been written.
@@ -184,10 +184,10 @@ func statusRecord(unit Unit, status *Status) kafka.Record {
 func (s *Statuses) apply(r *kafka.Record) error {
 	key := string(r.Key)
 	if use, ok := strings.CutPrefix(key, topicStatusPrefix); ok {
-		return s.applyTopic(use, r.Value)
+		return s.topics.apply(use, r.Value)
 	}
 	if notice, ok := strings.CutPrefix(key, noticePrefix); ok {
-		return s.applyNotice(notice, r.Value)
+		return s.notices.apply(notice, r.Value)
 	}
 	unit, err := parseStatusKey(key)
 	if err != nil {

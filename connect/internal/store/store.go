@@ -38,7 +38,7 @@ func newStore() *Store {
 		Offsets: newOffsets(),
 		History: newHistory(),
 		Statuses: &Statuses{
-			known: make(map[Unit]Status), topics: make(map[string]map[string]bool), notices: make(map[string]map[string]Notice),
+			known: make(map[Unit]Status), topics: newSubjects(topicStatusPrefix, parseTopicUse), notices: newSubjects(noticePrefix, parseNotice),
 			queued: make(map[string]kafka.Record), wake: make(chan struct{}, 1), stopped: make(chan struct{}),
 		},
 	}
