@@ -42,7 +42,7 @@ type Activity struct {
 	Outdated bool
 	// Description is nil until a run has found its config valid.
 	*Description
-	// Running and Paused are the shares of that time.
+	// Running and Paused are the shares of its time here that it has spent in those states.
 	Running, Paused float64
 
 	Counters map[string]int64

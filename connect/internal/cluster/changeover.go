@@ -82,7 +82,11 @@ func (n *Node) checkNothingLeft(ctx context.Context, c store.Connector, d *catal
 		return n.withGroup(d, func(group sinkGroup) error { return checkPublished(ctx, group) })
 	case d.Source.Leftover != nil:
 		return n.withOffsets(ctx, d, c.Name, n.connectorLog(d), func(ctx context.Context, s *source.Runtime) error {
-			return checkEmitted(ctx, *d.Source.Leftover, s)
+			backlog, err := stagedBacklog(ctx, *d.Source.Leftover, s)
+			if err == nil && backlog > 0 {
+				err = errors.New("its staging topic has messages that are not yet emitted; resume it if it is paused")
+			}
+			return err
 		})
 	}
 	return nil
@@ -96,14 +100,11 @@ func checkPublished(ctx context.Context, group sinkGroup) error {
 	return err
 }
 
-func checkEmitted(ctx context.Context, config dedup.Config, s *source.Runtime) error {
+// stagedBacklog counts the offsets that a source has yet to emit from its staging topic, if it has one.
+func stagedBacklog(ctx context.Context, config dedup.Config, s *source.Runtime) (int64, error) {
 	topic, err := dedup.Find(ctx, config, s.Clients.Admin, s.Clients.Consumer, s.Offsets)
 	if topic == nil {
-		return err
+		return 0, err
 	}
-	backlog, err := topic.Backlog(ctx)
-	if err == nil && backlog > 0 {
-		err = errors.New("its staging topic has messages that are not yet emitted; resume it if it is paused")
-	}
-	return err
+	return topic.Backlog(ctx)
 }

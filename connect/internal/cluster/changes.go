@@ -59,10 +59,7 @@ func (n *Node) Replace(ctx context.Context, name string, config map[string]strin
 
 // Patch changes some of a connector's keys. A nil value removes its key.
 func (n *Node) Patch(ctx context.Context, name string, changes map[string]*string, read Versions) (Stored, error) {
-	if err := n.store.Configs.CatchUp(ctx); err != nil {
-		return Stored{}, err
-	}
-	base, err := n.Connector(name)
+	base, err := n.freshConnector(ctx, name)
 	if err == nil {
 		err = n.checkVersion(name, base, true, read)
 	}
@@ -223,7 +220,7 @@ func (n *Node) change(ctx context.Context, write func() error) error {
 	})
 }
 
-// write runs f alone, on a config state that includes every earlier write, also one that was given up on.
+// write is for a change that any worker may make. It runs f alone, on a config state that includes every earlier write, also one that was given up on.
 func (n *Node) write(ctx context.Context, f func() error) error {
 	return n.alone(ctx, func() error {
 		if err := n.store.Configs.CatchUp(ctx); err != nil {

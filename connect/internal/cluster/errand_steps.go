@@ -171,10 +171,7 @@ func (n *Node) restoreTarget(ctx context.Context, e *history.Errand) error {
 	if stays, err := n.Tasks.History.HasStop(ctx, e); err != nil || stays {
 		return err
 	}
-	if err := n.store.Configs.CatchUp(ctx); err != nil {
-		return err
-	}
-	if c, err := n.Connector(e.Connector); err != nil || c.Target != store.Stopped || e.Target == store.Stopped || e.Target == "" {
+	if c, err := n.freshConnector(ctx, e.Connector); err != nil || c.Target != store.Stopped || e.Target == store.Stopped || e.Target == "" {
 		return err
 	}
 	return n.SetTarget(ctx, e.Connector, e.Target)
@@ -182,10 +179,7 @@ func (n *Node) restoreTarget(ctx context.Context, e *history.Errand) error {
 
 // stopFor calls use once an errand's connector has stopped, and its group has no members.
 func (n *Node) stopFor(ctx context.Context, e *history.Errand, use func(sinkGroup) error) error {
-	if err := n.store.Configs.CatchUp(ctx); err != nil {
-		return err
-	}
-	c, err := n.Connector(e.Connector)
+	c, err := n.freshConnector(ctx, e.Connector)
 	if err != nil {
 		return err
 	}

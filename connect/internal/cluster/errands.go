@@ -184,15 +184,18 @@ func (s *errandScene) leftOf(m *history.Move) int64 {
 
 // checkFree refuses an errand while the last one is in its way. Only a skip may come during a selection.
 func (s *errandScene) checkFree(kind history.ErrandKind) error {
-	name := s.connector.Name
 	switch {
 	case s.last.IsPending():
-		return refuse(Conflict, "Connector %s is being prepared for a %s. Try again when that is done", s.last.Connector, s.last.Kind)
+		return refusePending(s.last)
 	case s.status.Selective && kind != history.Skip:
 		return refuse(Conflict, "Connector %s is still delivering the records of a repair or a redelivery, with %d offsets to go. "+
-			"Try again when that is done", name, s.status.Left)
+			"Try again when that is done", s.connector.Name, s.status.Left)
 	}
 	return nil
+}
+
+func refusePending(e *history.Errand) error {
+	return refuse(Conflict, "Connector %s is being prepared for a %s. Try again when that is done", e.Connector, e.Kind)
 }
 
 // ask stores the errand that compose makes of a scene, and has it run. With a nil errand, it returns the last one's status.
@@ -238,7 +241,7 @@ func (n *Node) besideErrands(ctx context.Context, d *catalog.Definition, change 
 		return err
 	}
 	if e.IsPending() {
-		return refuse(Conflict, "Connector %s is being prepared for a %s. Try again when that is done", e.Connector, e.Kind)
+		return refusePending(e)
 	}
 	n.audits.forget(n.audits.of(d.Name)) // A repair from it could double what is delivered from the new offsets.
 	return change()

@@ -39,10 +39,7 @@ func (n *Node) Fence(ctx context.Context, name string) error {
 	if _, err := n.lead(); err != nil {
 		return err
 	}
-	if err := n.store.Configs.CatchUp(ctx); err != nil {
-		return err
-	}
-	c, err := n.Connector(name)
+	c, err := n.freshConnector(ctx, name)
 	switch {
 	case err != nil:
 		return err

@@ -9,7 +9,6 @@ import (
 
 	"github.com/lockstep/lockstep/connect"
 	"github.com/lockstep/lockstep/connect/internal/catalog"
-	"github.com/lockstep/lockstep/connect/internal/dedup"
 	"github.com/lockstep/lockstep/connect/internal/history"
 	"github.com/lockstep/lockstep/connect/internal/kafka"
 	"github.com/lockstep/lockstep/connect/internal/retry"
@@ -74,11 +73,7 @@ func (n *Node) releaseSource(ctx context.Context, d *catalog.Definition, request
 		} else if err != nil || d.Source.Leftover == nil {
 			return err
 		}
-		topic, err := dedup.Find(ctx, *d.Source.Leftover, s.Clients.Admin, s.Clients.Consumer, s.Offsets)
-		if topic == nil {
-			return err
-		}
-		backlog, err := topic.Backlog(ctx)
+		backlog, err := stagedBacklog(ctx, *d.Source.Leftover, s)
 		if backlog > 0 {
 			return refuse(Invalid, "Connector %s has yet to pass on %d offsets of its staging topic. Let it run until it has", d.Name, backlog)
 		}

@@ -25,7 +25,7 @@ type Config struct {
 	// URL is where other workers reach this one, and Peers how it reaches them.
 	URL   string
 	Peers *http.Client
-	// Version is reported as that of every plugin.
+	// Version is reported as that of every built-in plugin.
 	Version string
 	Client  kafka.ClientConfig
 	Group   kafka.GroupConfig
@@ -36,7 +36,7 @@ type Config struct {
 
 	Catalog  *catalog.Catalog
 	Defaults catalog.Defaults
-	// Tasks lacks its functions, which the node adds.
+	// Tasks lacks its history and its functions, which the node adds.
 	Tasks task.Runtime
 	Log   *slog.Logger
 }

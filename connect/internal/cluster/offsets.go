@@ -86,10 +86,7 @@ func (n *Node) whileStopped(ctx context.Context, name string, change func(*catal
 		if err != nil {
 			return err
 		}
-		if err := n.store.Configs.CatchUp(ctx); err != nil {
-			return err
-		}
-		c, err := n.Connector(name)
+		c, err := n.freshConnector(ctx, name)
 		if err != nil {
 			return err
 		}

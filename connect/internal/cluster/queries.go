@@ -20,6 +20,14 @@ func (n *Node) Connector(name string) (store.Connector, error) {
 	return c, nil
 }
 
+// freshConnector is [Node.Connector] with all that any worker has written so far.
+func (n *Node) freshConnector(ctx context.Context, name string) (store.Connector, error) {
+	if err := n.store.Configs.CatchUp(ctx); err != nil {
+		return store.Connector{}, err
+	}
+	return n.Connector(name)
+}
+
 // Kind returns whether a connector is a sink or a source.
 func (n *Node) Kind(c store.Connector) catalog.Kind {
 	plugin, _ := n.Catalog.ConnectorOf(c.Config)
@@ -30,16 +38,13 @@ func (n *Node) Kind(c store.Connector) catalog.Kind {
 type Status struct {
 	Kind catalog.Kind
 	// Units holds the connector, and then the tasks that have a status, in order.
-	Units []UnitStatus
+	Units []store.UnitStatus
 }
-
-// UnitStatus is how one unit is doing.
-type UnitStatus = store.UnitStatus
 
 // Status returns the status of a connector and its tasks.
 func (n *Node) Status(name string) (Status, error) {
 	c, exists := n.store.Configs.Connector(name)
-	status := Status{Kind: n.Kind(c), Units: make([]UnitStatus, 0, 1+len(c.Tasks))}
+	status := Status{Kind: n.Kind(c), Units: make([]store.UnitStatus, 0, 1+len(c.Tasks))}
 	for _, unit := range c.Units() {
 		if s, found := n.store.Statuses.Get(unit); found && exists {
 			status.Units = append(status.Units, n.unitStatus(c, unit, s))
@@ -51,21 +56,21 @@ func (n *Node) Status(name string) (Status, error) {
 }
 
 // TaskStatus returns the status of one task.
-func (n *Node) TaskStatus(unit store.Unit) (UnitStatus, error) {
+func (n *Node) TaskStatus(unit store.Unit) (store.UnitStatus, error) {
 	c, _ := n.store.Configs.Connector(unit.Connector)
 	status, found := n.store.Statuses.Get(unit)
 	if !found || unit.Task >= len(c.Tasks) {
-		return UnitStatus{}, refuse(NotFound, "No status found for task %s", unit)
+		return store.UnitStatus{}, refuse(NotFound, "No status found for task %s", unit)
 	}
 	return n.unitStatus(c, unit, status), nil
 }
 
 // unitStatus conceals the connector's passwords, which a Java worker leaves in its traces.
-func (n *Node) unitStatus(c store.Connector, unit store.Unit, status store.Status) UnitStatus {
+func (n *Node) unitStatus(c store.Connector, unit store.Unit, status store.Status) store.UnitStatus {
 	if status.Trace != "" {
 		status.Trace = n.Catalog.Passwords(c.Config).Conceal(status.Trace)
 	}
-	return UnitStatus{Unit: unit, Status: status}
+	return store.UnitStatus{Unit: unit, Status: status}
 }
 
 var errNoTracking = refuse(Forbidden, "Topic tracking is disabled.")

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/connect/internal/catalog"
+	"github.com/lockstep/lockstep/connect/internal/retry"
 )
 
 // settleTime is how long a new value must stay the same, since a file may have been read half-written.
@@ -30,9 +31,7 @@ func (r *run) reloadOnChange(ctx context.Context, given catalog.Readings) {
 		if !expiry.IsZero() {
 			pause = min(pause, max(time.Until(expiry), soon))
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if retry.Sleep(ctx, pause) != nil {
 			return
 		}
 

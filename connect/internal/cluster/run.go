@@ -63,10 +63,8 @@ func (r *run) awaitLease(ctx context.Context) error {
 		case held:
 			return nil
 		}
-		select {
-		case <-time.After(leasePoll):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := retry.Sleep(ctx, leasePoll); err != nil {
+			return err
 		}
 	}
 }

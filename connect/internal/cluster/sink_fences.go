@@ -12,7 +12,7 @@ import (
 )
 
 // rewindFences moves back the positions that a destination keeps itself, which would
-// otherwise overrule the group's. Moves are as for alterSinkOffsets, and nil clears all.
+// otherwise overrule the group's. Moves are as for moveSinkOffsets, and nil clears all.
 //
 // It comes before the change in Kafka, so that a request which fails between the two can
 // be repeated. Until then, only records that the user asked for can be stored again.

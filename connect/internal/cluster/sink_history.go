@@ -37,10 +37,7 @@ func (n *Node) Continue(ctx context.Context, name string) (Status, error) {
 	if _, err := n.lead(); err != nil {
 		return Status{}, err
 	}
-	if err := n.store.Configs.CatchUp(ctx); err != nil {
-		return Status{}, err
-	}
-	c, err := n.Connector(name)
+	c, err := n.freshConnector(ctx, name)
 	if err != nil {
 		return Status{}, err
 	}

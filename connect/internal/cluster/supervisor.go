@@ -19,7 +19,7 @@ type supervisor struct {
 	// spawn runs a slot's goroutine.
 	spawn   func(*slot)
 	running sync.WaitGroup
-	// released holds a signal once the worker has less than it last claimed.
+	// released holds a signal once the worker's last claim is out of date: it has fewer units, or now knows its Java plugins.
 	released chan struct{}
 
 	mu sync.Mutex

@@ -1,8 +1,6 @@
 package rest
 
 import (
-	"bytes"
-	"encoding/json"
 	"net/http"
 
 	"github.com/go-chi/chi/v5"
@@ -59,20 +57,4 @@ func (a *api) rewind(r *http.Request) (reply, error) {
 	}
 	status, err := a.node.Rewind(r.Context(), nameParam(r), request.To, request.AllowDoubles)
 	return reply{status: http.StatusAccepted, body: status}, err
-}
-
-// readForm decodes a request's body, which may have no other members than into has. Form shows them.
-func readForm(r *http.Request, into any, form string) error {
-	body, err := readBody(r)
-	if err != nil {
-		return err
-	}
-	if _, err := parseObject(body, requestBody); err != nil {
-		return err
-	}
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	if decoder.DisallowUnknownFields(); decoder.Decode(into) != nil {
-		return badRequest("The request body must have the form %s", form)
-	}
-	return nil
 }

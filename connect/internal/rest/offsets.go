@@ -1,8 +1,6 @@
 package rest
 
 import (
-	"bytes"
-	"encoding/json"
 	"net/http"
 
 	"github.com/lockstep/lockstep/connect/internal/cluster"
@@ -27,18 +25,9 @@ func (a *api) getPartitions(r *http.Request) (reply, error) {
 }
 
 func (a *api) alterOffsets(r *http.Request) (reply, error) {
-	body, err := readBody(r)
-	if err != nil {
-		return reply{}, err
-	}
-	if _, err := parseObject(body, requestBody); err != nil {
-		return reply{}, err
-	}
 	var list offsetList
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	decoder.DisallowUnknownFields()
-	if decoder.Decode(&list) != nil {
-		return reply{}, badRequest(`The request body must have the form {"offsets": [{"partition": {...}, "offset": {...}}]}`)
+	if err := readForm(r, &list, `{"offsets": [{"partition": {...}, "offset": {...}}]}`); err != nil {
+		return reply{}, err
 	}
 	if len(list.Offsets) == 0 {
 		return reply{}, badRequest("Partitions / offsets need to be provided for an alter offsets request")

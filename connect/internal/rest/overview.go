@@ -123,7 +123,7 @@ func (o *overview) addWorker(w workerOverview) {
 	}
 }
 
-func (c *connectorOverview) add(unit cluster.UnitStatus, own *cluster.Activity) {
+func (c *connectorOverview) add(unit store.UnitStatus, own *cluster.Activity) {
 	if unit.IsTask {
 		c.Tasks = append(c.Tasks, taskOverview{unit.Task, unit.State, unit.WorkerID, unit.Trace, activityOf(own)})
 		return

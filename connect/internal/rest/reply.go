@@ -13,7 +13,7 @@ import (
 	"github.com/lockstep/lockstep/connect/internal/store"
 )
 
-// Clients limit the size of headers, and the log has them all.
+// maxWarnings keeps a reply within clients' limits on headers. The log has all warnings.
 const maxWarnings = 10
 
 type reply struct {

@@ -1,6 +1,8 @@
 package rest
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -88,4 +90,20 @@ func readChanges(r *http.Request) (map[string]*string, error) {
 		return nil, err
 	}
 	return parseChanges(body, requestBody)
+}
+
+// readForm decodes a request's body, which may have no other members than into has. Form shows them.
+func readForm(r *http.Request, into any, form string) error {
+	body, err := readBody(r)
+	if err != nil {
+		return err
+	}
+	if _, err := parseObject(body, requestBody); err != nil {
+		return err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	if decoder.DisallowUnknownFields(); decoder.Decode(into) != nil {
+		return badRequest("The request body must have the form %s", form)
+	}
+	return nil
 }

@@ -37,6 +37,7 @@ func NewHandler(node *cluster.Node, s *settings.REST, commit string) http.Handle
 	r.MethodNotAllowed(listMethods(r))
 
 	r.Get("/health", a.health)
+	r.Get("/lockstep/openapi.yaml", describe)
 	r.Get("/", a.serve(a.root))
 
 	r.Get("/connectors", a.serve(a.listConnectors))
@@ -75,8 +76,6 @@ func NewHandler(node *cluster.Node, s *settings.REST, commit string) http.Handle
 	a.routeMoves(r)
 	a.routeErrands(r)
 	a.routeAudits(r)
-	routeStatic(r)
-
 	return r
 }
 

@@ -4,8 +4,6 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/go-chi/chi/v5"
-
 	"github.com/lockstep/lockstep/connect/internal/ui"
 )
 
@@ -15,11 +13,6 @@ const (
 	// the path that asked for it, and Connect's own routes never ask.
 	pageAPIPath = pagePath + "/api"
 )
-
-// routeStatic adds the files that are built into the binary.
-func routeStatic(r chi.Router) {
-	r.Get("/lockstep/openapi.yaml", describe)
-}
 
 // withPage gives the requests below [pagePath] to page, and the rest to others.
 func withPage(page, others http.Handler) http.Handler {

@@ -31,7 +31,7 @@ type connectorStatus struct {
 	Type      catalog.Kind `json:"type"`
 }
 
-func newTaskStatus(u cluster.UnitStatus) taskStatus {
+func newTaskStatus(u store.UnitStatus) taskStatus {
 	return taskStatus{u.Task, unitState{u.State, u.WorkerID, u.Trace, u.Version}}
 }
 

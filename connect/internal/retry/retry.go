@@ -68,12 +68,7 @@ func (o *Outage) Wait(ctx context.Context, cause error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	select {
-	case <-time.After(o.Failed(ctx, cause)):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return Sleep(ctx, o.Failed(ctx, cause))
 }
 
 // Lasted returns the time since the first failure, or zero before it.
