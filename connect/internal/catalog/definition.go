@@ -63,7 +63,8 @@ type Definition struct {
 }
 
 // Resolve judges a connector's config. The definition is nil if the report has
-// errors. The error is for a config that names no known connector.
+// errors. The error is for a config that cannot be judged: it names no known
+// connector, a plugin panics, or the Java host fails.
 func (c *Catalog) Resolve(props map[string]string, defaults Defaults) (d *Definition, r *Report, err error) {
 	expansion, release := c.expandToJudge(props, defaults)
 	defer release()
@@ -144,11 +145,7 @@ func (d *Definition) resolveConsumer(r *Report, props map[string]string, default
 
 	d.judgeIsolation(r, prefix+keyIsolation)
 	if group := d.Consumer.Group.ID; group == "" || group == defaults.GroupID {
-		key := prefix + "group.id"
-		if r.find(key) == nil {
-			key = KeyName
-		}
-		r.fault(key, fmt.Errorf("the consumer group %q must have a name, and not that of the worker's group", group))
+		r.faultOverride(prefix+"group.id", fmt.Errorf("the consumer group %q must have a name, and not that of the worker's group", group))
 	}
 }
 

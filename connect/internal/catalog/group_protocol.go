@@ -19,9 +19,5 @@ func (d *Definition) judgeGroupProtocol(r *Report, props map[string]string) {
 	if !d.Strategy.Eager {
 		return
 	}
-	key := prefix + kafka.KeyProtocol
-	if r.find(key) == nil {
-		key = KeyName
-	}
-	r.fault(key, fmt.Errorf("the strategy %s needs all tasks to stop at each rebalance; set %s%s=classic", d.Strategy.Name, prefix, kafka.KeyProtocol))
+	r.faultOverride(prefix+kafka.KeyProtocol, fmt.Errorf("the strategy %s needs all tasks to stop at each rebalance; set %s%s=classic", d.Strategy.Name, prefix, kafka.KeyProtocol))
 }

@@ -113,6 +113,14 @@ func (r *Report) fault(key string, err error) {
 	}
 }
 
+// faultOverride is [Report.fault] for a client's key. If the config does not give that, the error goes on its name.
+func (r *Report) faultOverride(key string, err error) {
+	if r.find(key) == nil {
+		key = KeyName
+	}
+	r.fault(key, err)
+}
+
 func invalidValue(s *connect.Setting, reason error) error {
 	return verbatimError(errorPrefix(s) + reason.Error())
 }

@@ -73,7 +73,7 @@ func (e Environment) debezium() (Setup, error) {
 	s.take("rest.port")
 	s.take("rest.host.name")
 	s.warnOf(e, "set CONNECT_LISTENERS.", "REST_PORT", "REST_HOST_NAME", "CONNECT_REST_PORT", "CONNECT_REST_HOST_NAME")
-	s.warnOf(e, "there is no JMX; metrics are at /metrics.", "JMXPORT", "ENABLE_JOLOKIA")
+	s.warnOf(e, noJMX, "JMXPORT", "ENABLE_JOLOKIA")
 	s.warnOf(e, "the image has none of Debezium's libraries.",
 		"ENABLE_APICURIO_CONVERTERS", "ENABLE_DEBEZIUM_SCRIPTING", "ENABLE_DEBEZIUM_KC_REST_EXTENSION", "ENABLE_OTEL", "ENABLE_CHRONICLE_QUEUE")
 	s.warnOf(e, noJVM, "HEAP_OPTS", "ENABLE_JFR")

@@ -2,12 +2,15 @@ package settings
 
 import "strings"
 
-const noJVM = "the worker is no JVM. Flags for the Java host go in java.host.options."
+const (
+	noJVM = "the worker is no JVM. Flags for the Java host go in java.host.options."
+	noJMX = "there is no JMX; metrics are at /metrics."
+)
 
 // warnOfJVM names the variables that Kafka's own start script would read. It quotes no value, since flags hold passwords.
 func (s *Setup) warnOfJVM(e Environment) {
 	s.warnOf(e, noJVM, "KAFKA_HEAP_OPTS", "KAFKA_JVM_PERFORMANCE_OPTS")
-	s.warnOf(e, "there is no JMX; metrics are at /metrics.", "KAFKA_JMX_PORT", "KAFKA_JMX_OPTS", "JMX_PORT")
+	s.warnOf(e, noJMX, "KAFKA_JMX_PORT", "KAFKA_JMX_OPTS", "JMX_PORT")
 	s.warnOf(e, "the worker does not log with Log4j.", "KAFKA_LOG4J_OPTS")
 	s.warnOf(e, "Java plugins are loaded from plugin.path.", "CLASSPATH")
 	s.Warnings = append(s.Warnings, e.unreadFlags()...)

@@ -162,7 +162,7 @@ func (w *Worker) defineTopics(def *connect.ConfigDef) {
 			}
 			return kafka.CheckTopicName(t.History)
 		})
-	def.NoEffect(connect.ConfigString, "offset.storage.file.filename", "offsets are kept in offset.storage.topic.")
+	def.NoEffect(connect.ConfigString, keyOffsetFile, "offsets are kept in offset.storage.topic.")
 }
 
 func notEmpty(value *string) func() error {

@@ -24,7 +24,7 @@ import (
 // Backoff paces the attempts at a call into a plugin, unless the plugin says otherwise.
 var Backoff = retry.Policy{First: 100 * time.Millisecond, Longest: 5 * time.Second}
 
-// Runtime is what all of a worker's tasks share.
+// Runtime is what a task has from its worker. Only the functions differ between tasks.
 type Runtime struct {
 	// Budget and BatchBudget are the [budget.Parts] for records and for batches.
 	Budget, BatchBudget *budget.Budget
