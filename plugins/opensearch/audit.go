@@ -82,7 +82,7 @@ func (a *auditor) Expect(ctx context.Context, record *connect.Record) (connect.E
 	if refusal != nil || output.Target == "" {
 		return connect.Expectation{Refusal: refusal}, nil
 	}
-	to := a.task.targets.get(route{record.Origin.Topic, record.Topic})
+	to := a.task.targets.of(record)
 	index := a.indexes[to.name]
 	if index == nil {
 		index = &auditedIndex{partitions: make(map[connect.TopicPartition]bool), upserts: a.task.config.writeMethod == methodUpsert, meanings: make(map[string]meaning)}

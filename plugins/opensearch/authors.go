@@ -29,7 +29,7 @@ func (t *task) fingerprintOf(ctx context.Context, b *bulk, record *connect.Recor
 	if _, _, err := record.Key.Decode(ctx); connect.IsPassing(err) {
 		return notHeld, err
 	}
-	to := t.targets.get(route{record.Origin.Topic, record.Topic})
+	to := t.targets.of(record)
 	id, writes := t.keyOf(ctx, b, to, record)
 	if !writes {
 		return writesNothing, nil

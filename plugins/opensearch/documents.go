@@ -10,7 +10,7 @@ import (
 
 const scrollLife = "5m"
 
-// hit is one of all the documents of an index.
+// hit is a stored document, as a search or a get returns it.
 type hit struct {
 	Index   string         `json:"_index"`
 	ID      string         `json:"_id"`

@@ -41,7 +41,7 @@ func (c *config) defineGeneratedIDs(def *connect.ConfigDef) {
 	})
 }
 
-// upsertKeysAlone makes an insert of an upsert whose ID is its record's alone. There is nothing to merge it into.
+// upsertKeysAlone turns upserts into inserts if keys are ignored. Each record then has an ID of its own, and nothing to be merged into.
 func (c *config) upsertKeysAlone() error {
 	if c.ignoreKey {
 		c.writeMethod = methodInsert

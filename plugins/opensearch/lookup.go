@@ -24,7 +24,7 @@ type aliasIndexes map[string]bool
 
 func (a aliasIndexes) rolledOver() bool { return len(a) > 1 }
 
-// indexesOf returns nil unless the target is an alias. Once a name is known to be an index, it is not asked about again.
+// indexesOf returns none unless the target is an alias. Once a name is known to be an index, it is not asked about again.
 func (t *task) indexesOf(ctx context.Context, to *target) (aliasIndexes, error) {
 	if to.plain.Load() || t.config.resources.streams() {
 		return nil, nil

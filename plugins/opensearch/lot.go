@@ -28,7 +28,7 @@ func (t *task) lots(batch *connect.Batch) []*lot {
 		record := &batch.Records[i]
 		if k := (key{record.Origin.TopicPartition, record.Topic}); k != last {
 			if last, l = k, byKey[k]; l == nil {
-				l = &lot{target: t.targets.get(route{record.Origin.Topic, record.Topic}), OffsetRange: rangeOf(batch, record.Origin)}
+				l = &lot{target: t.targets.of(record), OffsetRange: rangeOf(batch, record.Origin)}
 				byKey[k], lots = l, append(lots, l)
 			}
 		}

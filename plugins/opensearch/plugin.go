@@ -2,7 +2,7 @@
 // class names and config keys of Aiven's and of Confluent's.
 //
 // Each batch becomes one bulk request. A document's ID is its record's key, with
-// the offset as its external version, or else the record's place in Kafka. Either
+// the record's rank as its external version, or else the record's place in Kafka. Either
 // way a write can be repeated, late and by anyone, and change nothing. Where IDs
 // are refused or do not help, strategy.go has five other ways.
 package opensearch

@@ -29,7 +29,7 @@ const (
 type preview struct{ task *task }
 
 func (p preview) Output(ctx context.Context, record *connect.Record) (connect.Output, error) {
-	to := p.task.targets.get(route{record.Origin.Topic, record.Topic})
+	to := p.task.targets.of(record)
 	if record.Truncation {
 		return connect.Output{Target: to.name, Action: actionTruncate}, to.invalid
 	}

@@ -186,7 +186,7 @@ func (p *probe) tryWrites(ctx context.Context, to *target) error {
 		case !isReply:
 			return err
 		case refusal.refusesIDs():
-			return fmt.Errorf("%w. %s", err, withoutIDs)
+			return fmt.Errorf("%w. %s", err, remedyWithoutIDs)
 		case refusal.Type == a.refusal, a.refusal == unparsable && refusal.Type == "document_parsing_exception":
 		case refusal.forbidsRequest():
 			return p.needs(err, "indices:data/write/bulk* and indices:data/write/"+a.permission, "aoss:WriteDocument")
@@ -201,7 +201,7 @@ func (p *probe) tryWrites(ctx context.Context, to *target) error {
 	return nil
 }
 
-const withoutIDs = "It takes no document IDs: set key.ignore=true and delivery.strategy=reconcile"
+const remedyWithoutIDs = "It takes no document IDs: set key.ignore=true and delivery.strategy=reconcile"
 
 // writeOne sends a bulk of one action, and returns the refusal of either.
 func (p *probe) writeOne(ctx context.Context, lines string) error {

@@ -71,7 +71,7 @@ func (p *probe) store(ctx context.Context, verb, metadata string) error {
 	err := p.writeOne(ctx, fmt.Sprintf(`{%q:{"_index":%q%s}}`+"\n"+`{%q:%[2]q,%[5]q:0}`+"\n", verb, p.scratch, metadata, fieldSource, fieldOffset))
 	switch {
 	case answered(err, (*serverError).refusesIDs):
-		return fmt.Errorf("%w. %s", err, withoutIDs)
+		return fmt.Errorf("%w. %s", err, remedyWithoutIDs)
 	case answered(err, (*serverError).forbidsRequest):
 		return connect.Untried(fmt.Errorf("the credentials may not write to the check's index: %w", err))
 	}
@@ -95,7 +95,7 @@ func (p *probe) tryIDs() {
 		}
 	}
 	const id, versioned = `,"_id":"a"`, `,"_id":"b","version_type":"external","version":`
-	takesIDs := p.env.Try("A document keeps the ID that it is given", refuses("create", id, id, withoutIDs))
+	takesIDs := p.env.Try("A document keeps the ID that it is given", refuses("create", id, id, remedyWithoutIDs))
 	if c := p.config; takesIDs && c.usesKeys() && !c.lastWriteWins() && !c.resources.streams() {
 		p.env.Try("An older version cannot replace a newer one", refuses("index", versioned+"2", versioned+"1", "Set "+withoutVersions))
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -45,9 +46,7 @@ func (c *config) defineRouting(def *connect.ConfigDef) {
 		if r.pointer = jsontext.Pointer(text); !r.pointer.IsValid() {
 			return errors.New("a JSON Pointer has the form /customer/id")
 		}
-		for token := range r.pointer.Tokens() {
-			r.path = append(r.path, token)
-		}
+		r.path = slices.Collect(r.pointer.Tokens())
 		return nil
 	}).Check(func() error {
 		if (r.by == routeByValue) != (r.pointer != "") {

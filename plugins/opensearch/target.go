@@ -81,6 +81,10 @@ type targets struct {
 	known map[route]*target
 }
 
+func (ts *targets) of(record *connect.Record) *target {
+	return ts.get(route{record.Origin.Topic, record.Topic})
+}
+
 func (ts *targets) get(r route) *target {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()

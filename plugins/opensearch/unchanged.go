@@ -124,7 +124,7 @@ func (f *gapFilling) documentAt(i int) []byte {
 // addressAt returns where a record's document is, also if the record has no item.
 func (f *gapFilling) addressAt(ctx context.Context, i int) (*target, address, bool) {
 	record := &f.batch.Records[i]
-	to := f.targets.get(route{record.Origin.Topic, record.Topic})
+	to := f.targets.of(record)
 	if it, hasItem := f.items[i]; hasItem {
 		return to, f.bulk.addressOf(it), to.placeholder != nil
 	}
@@ -220,7 +220,7 @@ func (f *gapFilling) follow(ctx context.Context, i int, document []byte, gaps []
 }
 
 func (f *gapFilling) truncateRows(truncation *connect.Record) {
-	index, rank := f.targets.get(route{truncation.Origin.Topic, truncation.Topic}).name, int64(truncation.Origin.Rank())
+	index, rank := f.targets.of(truncation).name, int64(truncation.Origin.Rank())
 	for r, state := range f.rows {
 		if r.index == index && state.version < rank {
 			*state = rowState{version: rank}

@@ -77,7 +77,7 @@ func (r *removals) from(origin connect.Origin) *partitionRemovals {
 }
 
 func (t *task) removedBy(ctx context.Context, b *bulk, record *connect.Record) (fingerprint, error) {
-	value, err := t.targets.get(route{record.Origin.Topic, record.Topic}).readValue(ctx, &record.Value)
+	value, err := t.targets.of(record).readValue(ctx, &record.Value)
 	switch {
 	case connect.IsPassing(err):
 		return writesNothing, err
