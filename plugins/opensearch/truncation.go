@@ -21,7 +21,7 @@ func (t *task) applyTruncations(ctx context.Context, b *bulk, batch *connect.Bat
 			continue
 		}
 		record := &batch.Records[i]
-		to := t.targets.get(route{record.Origin.Topic, record.Topic})
+		to := t.targets.of(record)
 		err := t.checkTruncation(ctx, to)
 		if err == nil {
 			err = t.truncate(ctx, to, record.Origin.Rank(), batch.HoldsLease)
@@ -75,6 +75,9 @@ func (t *task) truncate(ctx context.Context, to *target, rank connect.Rank, hold
 	if answered(err, (*serverError).indexIsMissing) {
 		return nil
 	} else if err != nil {
+		return err
+	}
+	if err := t.prolongDeletesIn(ctx, to); err != nil {
 		return err
 	}
 	err = t.client.scrollVersions(ctx, to.index, func(page []hit) error {
