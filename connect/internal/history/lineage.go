@@ -96,6 +96,20 @@ func (l *Lineage) lossesAt(partition int32, offset int64) (count int32, limit in
 	return count, math.MaxInt64
 }
 
+// LossCount returns how often a partition has lost records so far. The lineage may be nil.
+func (l *Lineage) LossCount(partition int32) (count int32) {
+	if l != nil {
+		count, _ = l.lossesAt(partition, math.MaxInt64)
+	}
+	return count
+}
+
+// LastLoss returns the offset at which a partition that has lost records last did so.
+func (l *Lineage) LastLoss(partition int32) int64 {
+	losses := l.Losses[partition]
+	return losses[len(losses)-1].Offset
+}
+
 // Split cuts a range where its partition's identity changes.
 func (l *Lineage) Split(r connect.OffsetRange) (pieces []connect.OffsetRange) {
 	for start := r.Start; start < r.End; {
@@ -181,7 +195,7 @@ func (l *Lineage) HasLost(partition, epoch int32, offset int64) bool {
 // Held is the first offset that it still has. It reports whether the segments no longer serve.
 func (l *Lineage) Lose(partition, epoch int32, offset, held int64) (replan bool, err error) {
 	losses := l.Losses[partition]
-	count, _ := l.lossesAt(partition, math.MaxInt64)
+	count := l.LossCount(partition)
 	losses = slices.DeleteFunc(losses, func(loss Loss) bool { return loss.Offset >= offset })
 	for len(losses) > 1 && losses[1].Offset <= held {
 		losses = losses[1:]

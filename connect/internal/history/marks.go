@@ -37,7 +37,7 @@ type Mark struct {
 	// Manner is how the last session's config stored records, and Unlike ends those that were sent in another.
 	Manner string `json:"manner,omitempty"`
 	Unlike int64  `json:"unlike,omitempty"`
-	// FirstPass is the number of that, and Setbacks end those that are over.
+	// FirstPass numbers the first reading of the partition, and Setbacks end those that are over. See [Mark.Pass].
 	FirstPass int32     `json:"first_pass,omitempty"`
 	Setbacks  []Setback `json:"setbacks,omitempty"`
 	// Places are the latest where a reconciling sink has written records that were in doubt.

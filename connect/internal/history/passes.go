@@ -17,14 +17,14 @@ type Setback struct {
 	Offset int64 `json:"offset"`
 }
 
-// BeginPasses numbers them from a random start, so that another history's letters name none of them.
+// BeginPasses numbers the passes from a random start, so that another history's letters name none of them.
 func (m *Mark) BeginPasses() {
 	if m.FirstPass == 0 {
 		m.FirstPass, m.Setbacks = 1+rand.Int32N(1<<30), nil
 	}
 }
 
-// Pass returns the number of the present one.
+// Pass returns the number of the present pass.
 func (m *Mark) Pass() int32 {
 	if len(m.Setbacks) == 0 {
 		return m.FirstPass
@@ -32,7 +32,7 @@ func (m *Mark) Pass() int32 {
 	return m.Setbacks[len(m.Setbacks)-1].Pass + 1
 }
 
-// EndPass notes that the present one gets no further than an offset.
+// EndPass notes that the present pass gets no further than an offset.
 func (m *Mark) EndPass(committed int64) {
 	all := slices.Clone(m.Setbacks) // Copies of the mark share them.
 	if n := len(all); n > 0 && all[n-1].Offset == committed {

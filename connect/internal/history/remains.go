@@ -57,7 +57,7 @@ func (l *Lineage) Leave(partition int32, start int64, places []string, now time.
 	}
 	r := Remains{TopicID: l.TopicID, Remakes: l.Remakes, Partition: partition, Start: start, Places: places, Since: now.UnixMilli()}
 	r.FirstLosses, _ = l.lossesAt(partition, start)
-	r.LastLosses, _ = l.lossesAt(partition, math.MaxInt64)
+	r.LastLosses = l.LossCount(partition)
 	l.Remains = append(l.Remains, r)
 }
 

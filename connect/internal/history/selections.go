@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"math"
 
 	"github.com/lockstep/lockstep/connect"
 	"github.com/lockstep/lockstep/connect/internal/kafka"
@@ -57,14 +56,6 @@ func (b *Book) Selection(p *connect.TopicPartition) (latest *Selection) {
 	return latest
 }
 
-// LossCount returns how often a partition has lost records so far. The lineage may be nil.
-func (l *Lineage) LossCount(partition int32) (count int32) {
-	if l != nil {
-		count, _ = l.lossesAt(partition, math.MaxInt64)
-	}
-	return count
-}
-
 // KeepSelections stores one for each of an errand's moves that has picks.
 func (a *Archive) KeepSelections(ctx context.Context, e *Errand) error {
 	var entries []store.HistoryEntry
@@ -85,10 +76,4 @@ func (a *Archive) DropSelections(ctx context.Context, selections ...*Selection) 
 		deletions[i].HistoryKey = s.key
 	}
 	return a.store.Write(ctx, deletions...)
-}
-
-// LastLoss returns the offset at which a partition that has lost records last did so.
-func (l *Lineage) LastLoss(partition int32) int64 {
-	losses := l.Losses[partition]
-	return losses[len(losses)-1].Offset
 }
