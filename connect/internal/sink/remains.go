@@ -19,7 +19,7 @@ func (o *owner) KeepPlaces(ctx context.Context, suspects []connect.Suspect) erro
 	return o.marks.Save(ctx)
 }
 
-// A user who sets or removes an offset erases its checkpoint, and so the sweeps that were due. KeepSweeps moves those to the history.
+// KeepSweeps moves to the history the sweeps that were due when a user set or removed an offset, which erases its checkpoint.
 func (r *recovery) KeepSweeps(ctx context.Context) error {
 	if err := r.survey(ctx); err != nil {
 		return err

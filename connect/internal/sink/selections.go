@@ -18,6 +18,7 @@ import (
 // errandPoll is how often a task looks whether an errand has moved its offsets.
 const errandPoll = 200 * time.Millisecond
 
+// serving runs the sessions of one assignment, as [session.Runner.Deliver] does.
 type serving = func(context.Context, func() session.Assignment) error
 
 // afterErrand keeps a task from reading while nobody can say whether an errand has moved the offsets, as

@@ -117,7 +117,7 @@ func withSink(ctx context.Context, t *task.Task, faults *pipeline.FaultHandler, 
 }
 
 // consume joins the group and calls serve for each assignment, until serve returns nil or the task must end.
-func (s *sink) consume(ctx context.Context, serve func(context.Context, func() session.Assignment) error) error {
+func (s *sink) consume(ctx context.Context, serve serving) error {
 	defer func() {
 		if ctx.Err() != nil && s.Returns != nil && s.Returns() {
 			s.withdraw(ctx, s.consumer.Suspend)

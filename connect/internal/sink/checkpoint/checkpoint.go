@@ -67,11 +67,8 @@ type Shape struct {
 
 // Encode returns the metadata to commit.
 func (c *Checkpoint) Encode() string {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(c) // It holds only strings and numbers.
-	if text.String() == "{}\n" {
+	header := jsonOf(c)
+	if header == "{}" {
 		return ""
 	}
 	prefix := formatPrefix
@@ -79,9 +76,9 @@ func (c *Checkpoint) Encode() string {
 		prefix = foldedPrefix
 	}
 	if c.Token == "" {
-		return prefix + strings.TrimSuffix(text.String(), "\n")
+		return prefix + header
 	}
-	return prefix + text.String() + string(c.Token)
+	return prefix + header + "\n" + string(c.Token)
 }
 
 func isFolded(metadata string) bool { return strings.HasPrefix(metadata, foldedPrefix) }
@@ -115,10 +112,13 @@ func IsStopped(metadata string) bool {
 }
 
 // QuotedLen returns the bytes that a text takes in a checkpoint.
-func QuotedLen(text string) int {
-	var quoted strings.Builder
-	encoder := json.NewEncoder(&quoted)
+func QuotedLen(text string) int { return len(jsonOf(text)) }
+
+// jsonOf leaves out the escapes for HTML, which would waste a checkpoint's room.
+func jsonOf(value any) string {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // Any string can be encoded.
-	return quoted.Len() - len("\n")
+	_ = encoder.Encode(value) // A checkpoint holds only strings and numbers.
+	return strings.TrimSuffix(text.String(), "\n")
 }
