@@ -25,7 +25,7 @@ func (m *Member) Committed(ctx context.Context) (map[PartitionName]Position, err
 			for topic, blocks := range res.Blocks {
 				for partition, block := range blocks {
 					if err := brokerError(block.Err); err != nil {
-						return fmt.Errorf("topic %s, partition %d: %w", topic, partition, err)
+						return blame(PartitionName{Topic: topic, Partition: partition}, err)
 					}
 					if block.Offset >= 0 {
 						positions[PartitionName{Topic: topic, Partition: partition}] = Position{

@@ -26,7 +26,7 @@ func (c *Client) TopicConfigs(ctx context.Context, topic string, keys ...string)
 
 // brokerConfig returns one of a broker's settings for a message, or else unknown.
 func (c *Client) brokerConfig(ctx context.Context, addr, key, unknown string) string {
-	cluster, err := request(ctx, c, addr, 0, (*sarama.Broker).GetMetadata, &sarama.MetadataRequest{Version: 11, Topics: []string{}})
+	cluster, err := request(ctx, c, addr, 0, (*sarama.Broker).GetMetadata, metadataQuery{topics: []string{}}.request())
 	if err != nil {
 		return unknown
 	}

@@ -63,7 +63,7 @@ func fieldLength(field []byte) int { return kbin.VarintLen(int32(len(field))) + 
 func (e *batchEncoder) seal() ([]byte, error) {
 	start := e.sealed.Len()
 	e.sealed.Write(e.header.AppendTo(e.sealed.AvailableBuffer()))
-	if err := e.compress(&e.sealed, sarama.CompressionCodec(e.header.Attributes&codecMask), e.records); err != nil {
+	if err := e.compress(&e.sealed, codecOf(e.header.Attributes), e.records); err != nil {
 		return nil, err
 	}
 	batch := e.sealed.Bytes()[start:]

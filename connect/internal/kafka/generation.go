@@ -9,6 +9,8 @@ import (
 
 	"github.com/IBM/sarama"
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/lockstep/lockstep/connect/internal/retry"
 )
 
 // Generation is a member's term in a group, from one rebalance to the next.
@@ -42,10 +44,8 @@ func (g *Generation) Rebalancing() <-chan struct{} { return g.rebalancing }
 func (g *Generation) Heartbeat(ctx context.Context) error {
 	for {
 		sent, _ := g.lastRenewal()
-		select {
-		case <-time.After(time.Until(sent.Add(g.config.HeartbeatInterval))):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := retry.Sleep(ctx, time.Until(sent.Add(g.config.HeartbeatInterval))); err != nil {
+			return err
 		}
 		if err := g.beat(ctx); err != nil {
 			return err

@@ -3,7 +3,6 @@ package kafka
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -60,7 +59,7 @@ func (c *Client) checkExist(ctx context.Context, partitions []PartitionName) err
 			return err
 		}
 		if p.Partition < 0 || int(p.Partition) >= len(topic.leaders) {
-			return fmt.Errorf("topic %s, partition %d: %w", p.Topic, p.Partition, ErrNoSuchPartition)
+			return blame(p, ErrNoSuchPartition)
 		}
 	}
 	return nil
@@ -110,7 +109,7 @@ func firstError(codes map[string]map[int32]sarama.KError) error {
 	for topic, partitions := range codes {
 		for partition, code := range partitions {
 			if err := groupError(code); err != nil {
-				return fmt.Errorf("topic %s, partition %d: %w", topic, partition, err)
+				return blame(PartitionName{Topic: topic, Partition: partition}, err)
 			}
 		}
 	}

@@ -154,7 +154,9 @@ func (c *Client) Survey(ctx context.Context, partitions []*connect.TopicPartitio
 	})}, err
 }
 
-func partitionError(p *connect.TopicPartition, err error) error {
+func partitionError(p *connect.TopicPartition, err error) error { return blame(NameOf(p), err) }
+
+func blame(p PartitionName, err error) error {
 	return fmt.Errorf("topic %s, partition %d: %w", p.Topic, p.Partition, err)
 }
 

@@ -140,10 +140,6 @@ func (t *Transactor) byLeader(ctx context.Context, partitions []PartitionName, p
 	return byLeader, nil
 }
 
-func blame(p PartitionName, err error) error {
-	return fmt.Errorf("topic %s, partition %d: %w", p.Topic, p.Partition, err)
-}
-
 // findOpenAt makes one attempt. Only where readers are held up does it ask by whom, since that reply lists every producer.
 func (c *Client) findOpenAt(ctx context.Context, leader string, producerID int64, led []PartitionName) ([]opening, error) {
 	ends, err := c.endsAt(ctx, leader, led, ReadUncommitted)

@@ -3,6 +3,8 @@ package kafka
 import (
 	"context"
 	"time"
+
+	"github.com/lockstep/lockstep/connect/internal/retry"
 )
 
 // awaitMoment returns once a moment has passed, which may move on meanwhile.
@@ -12,10 +14,8 @@ func awaitMoment(ctx context.Context, moment func() time.Time) error {
 		if left <= 0 {
 			return nil
 		}
-		select {
-		case <-time.After(left):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := retry.Sleep(ctx, left); err != nil {
+			return err
 		}
 	}
 }
