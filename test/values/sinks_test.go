@@ -29,7 +29,7 @@ var sinks = []struct {
 }{
 	{"file", openFile},
 	{"OpenSearch", openSearch(nil)},
-	{"OpenSearch upsert", openSearch(props{"write.method": "upsert"})},
+	{"OpenSearch upsert", openSearch(props{"index.write.method": "upsert"})},
 	{"Spanner", openSpanner},
 	{"BigQuery insertAll", openBigQuery(insertAll, columnIfSchemaless)},
 	{"BigQuery Storage Write", openBigQuery(storageWrite, columnIfSchemaless)},
