@@ -1,5 +1,6 @@
 # The last stage is the worker, and the stage java adds a Java runtime and the Java host. They are the images of
 # `make image` and `make image-java`, and a test in tools/image holds them to that.
+# Those two stages repeat their settings, since a stage inherits only from its base and their bases differ.
 # The stages loadexamples and standins serve docker-compose.yml.
 
 FROM --platform=$BUILDPLATFORM golang:1.26-trixie AS source
@@ -18,7 +19,7 @@ COPY --from=build-loadexamples /loadexamples /loadexamples
 USER 65532:65532
 ENTRYPOINT ["/loadexamples"]
 
-# They need cgo, so they build only for the machine's own platform.
+# The stand-ins need cgo, so they build only for the machine's own platform.
 FROM source AS build-standins
 RUN --mount=type=cache,target=/root/.cache/go-build \
     go build -trimpath -tags grpcnotrace,netgo,osusergo,disable_grpc_modules -ldflags='-s -w' -o /standins ./cmd/standins

@@ -4,7 +4,7 @@
 {{- .Values.fullnameOverride | default $own | trunc 52 | trimSuffix "-" -}}
 {{- end -}}
 
-{{/* One label, since a StatefulSet's selector cannot change, and deploy/kubernetes has always had this one. */}}
+{{/* Do not add a label: the selector of an installed StatefulSet cannot change. */}}
 {{- define "lockstep.selector" -}}
 app.kubernetes.io/name: {{ include "lockstep.name" . }}
 {{- end -}}
