@@ -1,6 +1,7 @@
 // Package testbed runs the real servers that Lockstep is tested and measured
-// against: Apache Kafka, Java Connect, OpenSearch, Elasticsearch, an independent
-// BigQuery emulator, Google's Spanner and Pub/Sub emulators, and the worker itself.
+// against: Apache Kafka, Java Connect, OpenSearch, Elasticsearch, PostgreSQL, Debezium, Vault,
+// Kubernetes' API server, an independent BigQuery emulator, Google's Spanner and Pub/Sub emulators,
+// and the worker itself.
 //
 // Everything listens on loopback and is installed on first use. The clients
 // here share no code with the worker, so that they can judge it.

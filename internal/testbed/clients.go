@@ -35,7 +35,7 @@ func (in Installation) ClientTool(name string) string {
 
 // JavaClientCommand returns the start of a command line that runs a source file with kafka-connect-client.
 func (in Installation) JavaClientCommand() []string {
-	return slices.Concat([]string{filepath.Join(in.javaHome(), "bin", "java"), "-cp", filepath.Join(in.javaClientDir(), "libs", "*")}, quickJVM)
+	return slices.Concat([]string{in.javaTool("java"), "-cp", filepath.Join(in.javaClientDir(), "libs", "*")}, quickJVM)
 }
 
 func (in Installation) pythonClientsDir() string { return filepath.Join(in.Dir, "python-clients") }

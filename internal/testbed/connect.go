@@ -69,6 +69,15 @@ func (c *Connect) Status(ctx context.Context, name string) (ConnectorStatus, err
 	return status, err
 }
 
+// Failed returns a [Permanent] error if a connector or one of its tasks is FAILED, so that a wait ends at once.
+// A worker that does not answer is no failure.
+func (c *Connect) Failed(ctx context.Context, name string) error {
+	if status, _ := c.Status(ctx, name); status.Failure() != nil {
+		return Permanent(status.Failure())
+	}
+	return nil
+}
+
 // Counter returns the sum of one of Lockstep's counters over a connector's tasks, on all workers.
 func (c *Connect) Counter(ctx context.Context, connector, counter string) (sum int64, err error) {
 	var delivery struct {
@@ -79,4 +88,11 @@ func (c *Connect) Counter(ctx context.Context, connector, counter string) (sum i
 		sum += task.Counters[counter]
 	}
 	return sum, err
+}
+
+// SinkOffset returns the body of PATCH /connectors/NAME/offsets that moves a sink in one partition.
+func SinkOffset(topic string, partition int32, offset int64) any {
+	return map[string]any{"offsets": []any{map[string]any{
+		"partition": map[string]any{"kafka_topic": topic, "kafka_partition": partition}, "offset": map[string]any{"kafka_offset": offset},
+	}}}
 }

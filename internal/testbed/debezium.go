@@ -36,8 +36,8 @@ func (in Installation) OldDebeziumJar() string {
 // RunWithDebezium runs a Java program to its end, with Kafka's libraries and
 // Debezium's. The arguments are JVM flags, a source file, and the program's own.
 func (in Installation) RunWithDebezium(ctx context.Context, args ...string) error {
-	classPath := filepath.Join(in.kafkaDir(), "libs", "*") + string(os.PathListSeparator) + filepath.Join(in.debeziumDir(DebeziumVersion), "libs", "*")
-	return runTool(ctx, append([]string{filepath.Join(in.javaHome(), "bin", "java"), "-cp", classPath}, args...)...)
+	classPath := in.kafkaClassPath() + string(os.PathListSeparator) + filepath.Join(in.debeziumDir(DebeziumVersion), "libs", "*")
+	return runTool(ctx, append([]string{in.javaTool("java"), "-cp", classPath}, args...)...)
 }
 
 func (in Installation) debeziumDir(version string) string {

@@ -28,7 +28,7 @@ func InstallDebeziumConnector(ctx context.Context) (Installation, error) {
 		c.files[source] = avroConverterSource
 		c.files["classes/META-INF/services/org.apache.kafka.connect.storage.Converter"] = DebeziumAvroConverter
 		c.then = [][]string{{
-			filepath.Join(in.javaHome(), "bin", "javac"), "-cp", in.debeziumClassPath(), "-d", filepath.Join(c.dir, "classes"), filepath.Join(c.dir, source),
+			in.javaTool("javac"), "-cp", in.debeziumClassPath(), "-d", filepath.Join(c.dir, "classes"), filepath.Join(c.dir, source),
 		}}
 		return append(in.components(), c)
 	})
@@ -50,7 +50,7 @@ func (in Installation) debeziumConnectorDir() string {
 
 func (in Installation) debeziumClassPath() string {
 	return strings.Join([]string{
-		filepath.Join(in.kafkaDir(), "libs", "*"),
+		in.kafkaClassPath(),
 		filepath.Join(in.debeziumConnectorDir(), "libs", "*"),
 		filepath.Join(in.debeziumConnectorDir(), "classes"),
 	}, string(os.PathListSeparator))

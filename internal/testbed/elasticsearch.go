@@ -11,7 +11,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
-	"os"
 	"path/filepath"
 	"strings"
 )
@@ -89,10 +88,8 @@ func (b *Bed) StartElasticsearch(ctx context.Context) (*Elasticsearch, error) {
 	if err := node.secure(config, "https://"+addr); err != nil {
 		return nil, err
 	}
-	if os.Geteuid() == 0 { // It refuses to run as root.
-		if p.user, err = giveToNobody(p.dir); err != nil {
-			return nil, err
-		}
+	if err := p.avoidRoot(); err != nil {
+		return nil, err
 	}
 	p.ready, p.forks = node.Ready, true
 	p.env = []string{

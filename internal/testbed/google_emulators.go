@@ -3,7 +3,6 @@ package testbed
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -63,7 +62,7 @@ func (b *Bed) StartPubSub(ctx context.Context) (*GoogleEmulator, error) {
 		return nil, err
 	}
 	return b.startGoogleEmulator(ctx, "pubsub", func(addr string) []string {
-		java := filepath.Join(in.javaHome(), "bin", "java")
+		java := in.javaTool("java")
 		return slices.Concat([]string{java}, quickJVM, []string{"-Xmx1g", "-jar", jar, "--host=127.0.0.1", "--port=" + portOf(addr)})
 	})
 }
@@ -78,13 +77,7 @@ func (b *Bed) startGoogleEmulator(ctx context.Context, name string, argv func(ad
 		return nil, err
 	}
 	p.argv = argv(addr)
-	p.ready = func(ctx context.Context) error {
-		conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
-		if err != nil {
-			return err
-		}
-		return conn.Close()
-	}
+	p.ready = func(ctx context.Context) error { return listening(ctx, addr) }
 	if err := p.Start(ctx); err != nil {
 		return nil, err
 	}

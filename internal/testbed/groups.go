@@ -21,10 +21,7 @@ func GroupMembers(ctx context.Context, admin *kadm.Client, groups ...string) (ma
 		if group.Err != nil || group.State == "Dead" {
 			others = append(others, name)
 		}
-		for _, m := range group.Members {
-			alone := kadm.DescribedGroup{Members: []kadm.DescribedGroupMember{m}}
-			members[name] = append(members[name], GroupMember{m.MemberID, m.ClientID, alone.AssignedPartitions()})
-		}
+		members[name] = ClassicMembers(group)
 	}
 	if err != nil || len(others) == 0 {
 		return members, err
@@ -36,4 +33,13 @@ func GroupMembers(ctx context.Context, admin *kadm.Client, groups ...string) (ma
 		}
 	}
 	return members, err
+}
+
+// ClassicMembers returns those of a group on the classic protocol.
+func ClassicMembers(group kadm.DescribedGroup) (members []GroupMember) {
+	for _, m := range group.Members {
+		alone := kadm.DescribedGroup{Members: []kadm.DescribedGroupMember{m}}
+		members = append(members, GroupMember{m.MemberID, m.ClientID, alone.AssignedPartitions()})
+	}
+	return members
 }

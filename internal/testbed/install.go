@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -97,16 +98,16 @@ func InstallDir() (string, error) {
 // the machine's own.
 func (in Installation) JavaCommand(jvmFlags []string, mainClass string, args ...string) []string {
 	argv := []string{
-		filepath.Join(in.javaHome(), "bin", "java"),
-		"-cp", filepath.Join(in.kafkaDir(), "libs", "*"),
+		in.javaTool("java"),
+		"-cp", in.kafkaClassPath(),
 		"-Dlog4j2.configurationFile=" + filepath.Join(in.kafkaDir(), "log4j2.properties"),
 	}
-	return append(append(append(argv, jvmFlags...), mainClass), args...)
+	return slices.Concat(argv, jvmFlags, []string{mainClass}, args)
 }
 
 // CompileJava compiles source files against Kafka's libraries into the folder classes.
 func (in Installation) CompileJava(ctx context.Context, classes string, sources ...string) error {
-	javac := []string{filepath.Join(in.javaHome(), "bin", "javac"), "-cp", filepath.Join(in.kafkaDir(), "libs", "*"), "-d", classes}
+	javac := []string{in.javaTool("javac"), "-cp", in.kafkaClassPath(), "-d", classes}
 	for _, flag := range quickJVM {
 		javac = append(javac, "-J"+flag)
 	}
@@ -115,6 +116,8 @@ func (in Installation) CompileJava(ctx context.Context, classes string, sources 
 
 func (in Installation) kafkaDir() string { return filepath.Join(in.Dir, "kafka-"+kafkaVersion()) }
 
+func (in Installation) kafkaClassPath() string { return filepath.Join(in.kafkaDir(), "libs", "*") }
+
 func kafkaVersion() string { return cmp.Or(os.Getenv(EnvKafkaVersion), KafkaVersion) }
 
 func (in Installation) condaDir() string {
@@ -122,6 +125,8 @@ func (in Installation) condaDir() string {
 }
 
 func (in Installation) javaHome() string { return filepath.Join(in.condaDir(), "lib", "jvm") }
+
+func (in Installation) javaTool(name string) string { return filepath.Join(in.javaHome(), "bin", name) }
 
 func (in Installation) openSearchHome() string {
 	return filepath.Join(in.condaDir(), "libexec", "opensearch")

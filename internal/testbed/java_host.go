@@ -55,7 +55,7 @@ func (b *Bed) StartWithJavaHost(ctx context.Context, mainPackage string, config 
 	if err != nil {
 		return nil, err
 	}
-	return b.startDistributed(ctx, "lockstep", slices.Concat([]string{"env"}, environ, []string{binary, "distributed"}), config)
+	return b.startConfigured(ctx, "lockstep", slices.Concat([]string{"env"}, environ, []string{binary, "distributed"}), config)
 }
 
 // Children returns the IDs of the processes that this one has started, such as a worker's Java host. It needs Linux.

@@ -15,7 +15,7 @@ var brokerPOM string
 
 // KafkaOptions changes the broker that [Bed.StartKafkaWith] starts.
 type KafkaOptions struct {
-	// Version is one that Maven has, 3.3 or later. Empty means [KafkaVersion].
+	// Version is one that Maven has, 3.3 or later. Empty means [KafkaVersion], or what [EnvKafkaVersion] names.
 	Version string
 	// Listeners are URLs such as NAME://HOST:PORT, served beside the plain one.
 	Listeners  []string

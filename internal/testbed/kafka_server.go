@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -119,11 +118,9 @@ func (b *Bed) startBroker(ctx context.Context, clusterID, addr, controllerAddr s
 	p.argv = java(append([]string{"-Xmx1g"}, b.ServerJVM...), "kafka.Kafka", config)
 	p.ready = func(ctx context.Context) error {
 		// The client would retry a closed port, and hide a broker that has died.
-		conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
-		if err != nil {
+		if err := listening(ctx, addr); err != nil {
 			return err
 		}
-		defer conn.Close()
 		return kafka.Ready(ctx)
 	}
 	if err := p.Start(ctx); err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"net"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -39,10 +38,8 @@ func (b *Bed) StartOpenSearch(ctx context.Context, port int) (*OpenSearchServer,
 	if err := copySearchConfig(config, filepath.Join(in.openSearchHome(), "config")); err != nil {
 		return nil, err
 	}
-	if os.Geteuid() == 0 { // OpenSearch refuses to run as root.
-		if p.user, err = giveToNobody(p.dir); err != nil {
-			return nil, err
-		}
+	if err := p.avoidRoot(); err != nil {
+		return nil, err
 	}
 
 	search := &OpenSearch{API{URL: "http://" + addr}}
@@ -96,27 +93,25 @@ func copySearchConfig(dst, src string) error {
 	return writeFile(path, writesToHome.ReplaceAllString(string(options), ""))
 }
 
-// giveToNobody makes the user nobody the owner of dir, and returns that user.
-func giveToNobody(dir string) (*syscall.Credential, error) {
+// avoidRoot is for a server that refuses to run as root. Under root, it gives the process and its folder to the user nobody.
+func (p *Process) avoidRoot() error {
+	if os.Geteuid() != 0 {
+		return nil
+	}
 	nobody, err := user.Lookup("nobody")
 	if err != nil {
-		return nil, err
+		return err
 	}
 	uid, uidErr := strconv.ParseUint(nobody.Uid, 10, 32)
 	gid, gidErr := strconv.ParseUint(nobody.Gid, 10, 32)
 	if err := errors.Join(uidErr, gidErr); err != nil {
-		return nil, err
+		return err
 	}
-	err = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+	p.user = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
+	return filepath.WalkDir(p.dir, func(path string, _ fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
 		return os.Lchown(path, int(uid), int(gid))
 	})
-	return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}, err
-}
-
-func portOf(addr string) string {
-	_, port, _ := net.SplitHostPort(addr)
-	return port
 }

@@ -1,6 +1,7 @@
 package testbed
 
 import (
+	"context"
 	"errors"
 	"math/rand/v2"
 	"net"
@@ -50,4 +51,18 @@ func listenAddr(port int) (string, error) {
 		return "", err
 	}
 	return addr, listener.Close()
+}
+
+func portOf(addr string) string {
+	_, port, _ := net.SplitHostPort(addr)
+	return port
+}
+
+// listening returns nil if something accepts connections at addr.
+func listening(ctx context.Context, addr string) error {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return err
+	}
+	return conn.Close()
 }

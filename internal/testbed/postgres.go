@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -51,10 +50,8 @@ func (b *Bed) StartPostgres(ctx context.Context) (*Postgres, error) {
 	if err != nil {
 		return nil, err
 	}
-	if os.Geteuid() == 0 { // PostgreSQL refuses to run as root.
-		if p.user, err = giveToNobody(p.dir); err != nil {
-			return nil, err
-		}
+	if err := p.avoidRoot(); err != nil {
+		return nil, err
 	}
 
 	programs, data := filepath.Join(in.postgresDir(), "bin"), filepath.Join(p.dir, "data")

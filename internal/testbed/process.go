@@ -1,6 +1,7 @@
 package testbed
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -71,10 +72,7 @@ func (p *Process) launch() error {
 	defer log.Close()
 
 	cmd := exec.Command(p.argv[0], p.argv[1:]...) //nolint:noctx // It outlives the call that starts it.
-	cmd.Dir = p.dir
-	if p.workDir != "" {
-		cmd.Dir = p.workDir
-	}
+	cmd.Dir = cmp.Or(p.workDir, p.dir)
 	cmd.Env = append(append(cmd.Environ(), p.raceDetectorOptions()), p.env...)
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: p.user, Setpgid: p.forks}

@@ -37,6 +37,15 @@ func (p Properties) Environ() (variables []string) {
 	return variables
 }
 
+// Lines returns a line of KEY=VALUE for each property, as a person would write them: nothing is escaped.
+func (p Properties) Lines() string {
+	var text strings.Builder
+	for key, value := range p {
+		text.WriteString(key + "=" + value + "\n")
+	}
+	return text.String()
+}
+
 func (p Properties) writeFile(path string) error {
 	file := properties.LoadMap(p)
 	file.WriteSeparator = "="

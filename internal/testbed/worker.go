@@ -53,7 +53,7 @@ func InternalTopics(config Properties) []string {
 }
 
 // LockstepBinary returns the worker that [EnvWorker] names, or else builds one,
-// once, as it is built for release.
+// once, as `make build` does.
 func (b *Bed) LockstepBinary(ctx context.Context) (string, error) {
 	return b.binary.get(func() (string, error) {
 		if path := os.Getenv(EnvWorker); path != "" {
@@ -75,7 +75,7 @@ func (b *Bed) StartCustomLockstep(ctx context.Context, mainPackage string, confi
 	if err := buildWorker(ctx, binary, mainPackage); err != nil {
 		return nil, err
 	}
-	return b.startDistributed(ctx, "lockstep", []string{binary, "distributed"}, config)
+	return b.StartLockstepFrom(ctx, binary, config)
 }
 
 // StartLockstep runs `worker distributed` with config and a listener of its own.
@@ -84,12 +84,12 @@ func (b *Bed) StartLockstep(ctx context.Context, config Properties) (*Worker, er
 	if err != nil {
 		return nil, err
 	}
-	return b.startDistributed(ctx, "lockstep", []string{binary, "distributed"}, config)
+	return b.StartLockstepFrom(ctx, binary, config)
 }
 
 // StartLockstepFrom is [Bed.StartLockstep] for a binary of the caller's.
 func (b *Bed) StartLockstepFrom(ctx context.Context, binary string, config Properties) (*Worker, error) {
-	return b.startDistributed(ctx, "lockstep", []string{binary, "distributed"}, config)
+	return b.startConfigured(ctx, "lockstep", []string{binary, "distributed"}, config)
 }
 
 // StartJavaConnect runs Apache Kafka's distributed worker with config and a
@@ -101,7 +101,7 @@ func (b *Bed) StartJavaConnect(ctx context.Context, config Properties, jvmFlags 
 	}
 	argv := in.JavaCommand(jvmFlags, "org.apache.kafka.connect.cli.ConnectDistributed")
 	// The default also scans every class, which takes several times as long.
-	return b.startDistributed(ctx, "java-connect", argv, Properties{"plugin.discovery": "service_load"}.With(config))
+	return b.startConfigured(ctx, "java-connect", argv, Properties{"plugin.discovery": "service_load"}.With(config))
 }
 
 // StartQuickJavaConnect is [Bed.StartJavaConnect] with a JVM that starts sooner and runs slower.
@@ -115,7 +115,7 @@ func (b *Bed) StartStandaloneLockstep(ctx context.Context, config Properties) (*
 	if err != nil {
 		return nil, err
 	}
-	return b.startDistributed(ctx, "lockstep", []string{binary, "standalone"}, config)
+	return b.startConfigured(ctx, "lockstep", []string{binary, "standalone"}, config)
 }
 
 // StartStandaloneJava runs Apache Kafka's standalone worker without connectors.
@@ -125,7 +125,7 @@ func (b *Bed) StartStandaloneJava(ctx context.Context, config Properties) (*Work
 		return nil, err
 	}
 	argv := in.JavaCommand(quickJVM, "org.apache.kafka.connect.cli.ConnectStandalone")
-	return b.startDistributed(ctx, "java-connect", argv, Properties{"plugin.discovery": "service_load"}.With(config))
+	return b.startConfigured(ctx, "java-connect", argv, Properties{"plugin.discovery": "service_load"}.With(config))
 }
 
 // An Invocation is any way to run the Lockstep binary as a server.
@@ -152,7 +152,8 @@ func (b *Bed) StartInvocation(ctx context.Context, invocation Invocation) (*Work
 	return startWorker(ctx, p, invocation.Addr)
 }
 
-func (b *Bed) startDistributed(ctx context.Context, name string, argv []string, config Properties) (*Worker, error) {
+// startConfigured ends argv with a file that holds config and a listener.
+func (b *Bed) startConfigured(ctx context.Context, name string, argv []string, config Properties) (*Worker, error) {
 	addr, err := FreeAddr()
 	if err != nil {
 		return nil, err

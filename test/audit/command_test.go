@@ -19,12 +19,8 @@ import (
 
 func writeProperties(t *testing.T, config props) string {
 	t.Helper()
-	var text strings.Builder
-	for key, value := range config {
-		text.WriteString(key + "=" + value + "\n")
-	}
 	path := filepath.Join(t.TempDir(), "config.properties")
-	must(t, os.WriteFile(path, []byte(text.String()), 0o600))
+	must(t, os.WriteFile(path, []byte(config.Lines()), 0o600))
 	return path
 }
 

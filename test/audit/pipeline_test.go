@@ -74,8 +74,8 @@ func (p *pipeline) deliver(t *testing.T) {
 func (p *pipeline) awaitCommitted(t *testing.T) {
 	t.Helper()
 	eventually(t, func(ctx context.Context) error {
-		if status, err := p.worker.Status(ctx, p.Name); err == nil && status.Failure() != nil {
-			return testbed.Permanent(status.Failure())
+		if err := p.worker.Failed(ctx, p.Name); err != nil {
+			return err
 		}
 		return p.kafka.Committed(ctx, p.Group(), p.Name)
 	})

@@ -144,8 +144,6 @@ func (s badRecordSink) resumeAt(t *testing.T, offset int64) {
 		}
 		return nil
 	})
-	must(t, s.worker.Do(t.Context(), http.MethodPatch, path+"/offsets", map[string]any{"offsets": []map[string]any{{
-		"partition": map[string]any{"kafka_topic": s.topic, "kafka_partition": 0}, "offset": map[string]any{"kafka_offset": offset},
-	}}}, nil))
+	must(t, s.worker.Do(t.Context(), http.MethodPatch, path+"/offsets", testbed.SinkOffset(s.topic, 0, offset), nil))
 	must(t, s.worker.Do(t.Context(), http.MethodPut, path+"/resume", nil, nil))
 }

@@ -108,9 +108,7 @@ func TestBigQueryDeliversAllBeforeARowThatDoesNotFit(t *testing.T) {
 
 		path := "/connectors/" + sink.connector.Name
 		must(t, sink.worker.Do(t.Context(), http.MethodPut, path+"/stop", nil, nil))
-		skip := map[string]any{"offsets": []any{map[string]any{
-			"partition": map[string]any{"kafka_topic": sink.topic, "kafka_partition": 0}, "offset": map[string]any{"kafka_offset": len(good) + 1},
-		}}}
+		skip := testbed.SinkOffset(sink.topic, 0, int64(len(good)+1))
 		eventually(t, func(ctx context.Context) error {
 			return sink.worker.Do(ctx, http.MethodPatch, path+"/offsets", skip, nil)
 		})

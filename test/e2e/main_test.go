@@ -1,7 +1,6 @@
 //go:build e2e
 
 // Package e2e tests the worker binary from outside, against real servers.
-// A server that cannot be had is a failure, never a skip.
 package e2e
 
 import (

@@ -20,8 +20,7 @@ import (
 // codeBlocks returns the fenced blocks of a Markdown file that name this language.
 func codeBlocks(t *testing.T, page, language string) (blocks []string) {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join(repositoryRoot, page))
-	must(t, err)
+	text := repositoryFile(t, page)
 	for _, match := range regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$").FindAllStringSubmatch(string(text), -1) {
 		if match[1] == language {
 			blocks = append(blocks, match[2])
@@ -44,7 +43,7 @@ func TestTutorialPrintsWhatItSays(t *testing.T) {
 	dir := t.TempDir()
 	build := exec.CommandContext(t.Context(), "bash", "-c", strings.Replace(blocks[0], "bin/", dir+"/bin/", 1))
 	build.Dir = repositoryRoot
-	build.Env = append(os.Environ(), "GOFLAGS="+os.Getenv("GOFLAGS")+" -tags=grpcnotrace,netgo,osusergo,disable_grpc_modules -ldflags=-s")
+	build.Env = append(os.Environ(), "GOFLAGS="+os.Getenv("GOFLAGS")+" -tags="+testbed.BuildTags+" -ldflags=-s")
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
@@ -81,9 +80,7 @@ func onFreePorts(t *testing.T, script string) string {
 	free := map[string]string{}
 	return regexp.MustCompile(`127\.0\.0\.1:\d+`).ReplaceAllStringFunc(script, func(addr string) string {
 		if free[addr] == "" {
-			var err error
-			free[addr], err = testbed.FreeAddr()
-			must(t, err)
+			free[addr] = testbed.MustFreeAddr(t)
 		}
 		return free[addr]
 	})

@@ -146,8 +146,8 @@ func (m *mirror) check(ctx context.Context, t *testing.T) {
 }
 
 func (m *mirror) caughtUp(ctx context.Context, c testbed.Connector, topic string) error {
-	if status, _ := m.worker.Status(ctx, c.Name); status.Failure() != nil {
-		return testbed.Permanent(status.Failure())
+	if err := m.worker.Failed(ctx, c.Name); err != nil {
+		return err
 	}
 	return m.kafka.Committed(ctx, c.Group(), topic)
 }

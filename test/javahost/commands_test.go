@@ -55,12 +55,8 @@ func (s *site) connectorFile(t *testing.T, name string, config props) string {
 }
 
 func (s *site) workerFile(t *testing.T) string {
-	var text strings.Builder
-	for key, value := range s.config {
-		fmt.Fprintf(&text, "%s=%s\n", key, value)
-	}
 	path := s.file()
-	must(t, os.WriteFile(path, []byte(text.String()), 0o600))
+	must(t, os.WriteFile(path, []byte(s.config.Lines()), 0o600))
 	return path
 }
 

@@ -124,8 +124,8 @@ func (r *trial) finish() {
 		if err := r.withinBudget(); err != nil {
 			return err
 		}
-		if status, err := r.worker.Status(ctx, r.topic()); err == nil && status.Failure() != nil {
-			return testbed.Permanent(status.Failure())
+		if err := r.worker.Failed(ctx, r.topic()); err != nil {
+			return err
 		}
 		return r.kafka.Committed(ctx, r.Group(), r.topic())
 	})

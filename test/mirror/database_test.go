@@ -153,8 +153,8 @@ func (db *database) awaitFeeds(t *testing.T) {
 	must(t, err)
 	for _, f := range []feed{db.avro, db.json} {
 		eventually(t, func(ctx context.Context) error {
-			if status, _ := db.debezium.Status(ctx, f.prefix); status.Failure() != nil {
-				return testbed.Permanent(status.Failure())
+			if err := db.debezium.Failed(ctx, f.prefix); err != nil {
+				return err
 			}
 			db.query(t, logMessage) // One from before the slot was made is never sent.
 			var stored struct {

@@ -79,8 +79,8 @@ func (s *sink) checkMirrors(t *testing.T) {
 	}
 	for _, tb := range s.tables() {
 		eventually(t, func(ctx context.Context) error {
-			if status, _ := s.worker.Status(ctx, s.Name); status.Failure() != nil {
-				return testbed.Permanent(status.Failure())
+			if err := s.worker.Failed(ctx, s.Name); err != nil {
+				return err
 			}
 			return s.compare(ctx, tb)
 		})

@@ -14,7 +14,7 @@ import (
 
 // A crash and a new leader epoch count as a loss, and the edit's version is among the offsets that may have been lost.
 func editAfterAssumedLoss(t *testing.T) {
-	broker, err := bed.StartKafkaWith(t.Context(), testbed.AnyPort, testbed.KafkaOptions{})
+	broker, err := bed.StartKafka(t.Context(), testbed.AnyPort)
 	must(t, err)
 	t.Cleanup(broker.Kill)
 	p := newPipelineOn(t, broker.Kafka, 1, props{"consumer.override.session.timeout.ms": "10000"})

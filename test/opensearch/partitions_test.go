@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"path"
 	"sync/atomic"
 	"testing"
@@ -27,10 +25,7 @@ type countingProxy struct {
 	held  atomic.Int64
 }
 
-func (c *countingProxy) start(t *testing.T, backend string) string {
-	target, err := url.Parse(backend)
-	must(t, err)
-	proxy := httputil.NewSingleHostReverseProxy(target)
+func (c *countingProxy) start(t *testing.T, proxy http.Handler) string {
 	counters := map[string]*atomic.Int64{"_bulk": &c.bulks, "_refresh": &c.refreshes, "_search": &c.searches}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		counter := counters[path.Base(r.URL.Path)]
@@ -60,7 +55,7 @@ func TestReconcileMakesFewRequestsForManyPartitions(t *testing.T) {
 		"delivery.settle.ms": "1000", "delivery.watch.ms": "1000",
 	})
 	var proxy countingProxy
-	p.connector.Config["connection.url"] = proxy.start(t, p.search.URL)
+	p.connector.Config["connection.url"] = proxy.start(t, p.search.Forwarder(t))
 	var y tally
 	produce := func() {
 		records := make([]*kgo.Record, count)

@@ -114,12 +114,8 @@ func (p *pipeline) expectSource(t *testing.T, id string, members ...string) {
 
 func (p *pipeline) writeWorkerConfig(t *testing.T) (path string) {
 	t.Helper()
-	var text strings.Builder
-	for key, value := range p.workerConfig {
-		text.WriteString(key + "=" + value + "\n")
-	}
 	path = filepath.Join(t.TempDir(), "worker.properties")
-	must(t, os.WriteFile(path, []byte(text.String()), 0o600))
+	must(t, os.WriteFile(path, []byte(p.workerConfig.Lines()), 0o600))
 	return path
 }
 
@@ -245,7 +241,7 @@ func templatesMapping(t *testing.T) {
 	p.expectFailure(t, "[f]", "ignore_malformed")
 }
 
-// Workers once mapped Debezium's types by their physical form, and rounded decimals.
+// The index is as an earlier release leaves it: Debezium's types are mapped by their physical form, and decimals as doubles.
 func earlierMapping(t *testing.T) {
 	p := newPipeline(t, 1, withSchemas)
 	p.change(t, http.MethodPut, p.topic, `{"mappings":{"properties":{"big":{"type":"double"},"day":{"type":"integer"},"stamp":{"type":"long"},"zoned":{"type":"text"},

@@ -41,9 +41,7 @@ func TestAbortsCrashesAndABadRecordLeaveEachGoodOneOnce(t *testing.T) {
 	})
 	s.stopSinks()
 	s.each("skipping it", func(ctx context.Context, n *sink) error {
-		return s.worker.Do(ctx, http.MethodPatch, "/connectors/"+n.Name+"/offsets", map[string]any{"offsets": []any{map[string]any{
-			"partition": map[string]any{"kafka_topic": s.topic, "kafka_partition": 0}, "offset": map[string]any{"kafka_offset": bad + 1},
-		}}}, nil)
+		return s.worker.Do(ctx, http.MethodPatch, "/connectors/"+n.Name+"/offsets", testbed.SinkOffset(s.topic, 0, bad+1), nil)
 	})
 	s.send(s.topic, keys(4000, 1))
 	s.resumeSinks()

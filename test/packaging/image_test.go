@@ -51,11 +51,8 @@ func asInDebeziums(_ *testing.T, c *testbed.Container, config testbed.Properties
 }
 
 func asInStrimzis(t *testing.T, c *testbed.Container, config testbed.Properties) {
-	var text strings.Builder
-	for key, value := range config.With(testbed.Properties{"rest.advertised.host.name": "${strimzienv:ADVERTISED_HOSTNAME}"}) {
-		fmt.Fprintf(&text, "%s=%s\n", key, value)
-	}
-	mount(t, *c, "/opt/kafka/custom-config/kafka-connect.properties", text.String())
+	mounted := config.With(testbed.Properties{"rest.advertised.host.name": "${strimzienv:ADVERTISED_HOSTNAME}"})
+	mount(t, *c, "/opt/kafka/custom-config/kafka-connect.properties", mounted.Lines())
 	mount(t, *c, "/opt/kafka/custom-config/log4j2.properties", "rootLogger.level=WARN\n")
 	// The worker finds its name in the line that the kubelet writes.
 	pod, err := os.Hostname()
@@ -133,8 +130,8 @@ func runImagePipeline(t *testing.T, built *image, c testbed.Container, speak dia
 func awaitLines(t *testing.T, worker *testbed.Worker, sink string, files ...string) (written os.FileInfo) {
 	t.Helper()
 	eventually(t, func(ctx context.Context) (missing error) {
-		if status, _ := worker.Status(ctx, sink); status.Failure() != nil {
-			return testbed.Permanent(status.Failure())
+		if err := worker.Failed(ctx, sink); err != nil {
+			return err
 		}
 		for _, file := range files {
 			got, err := os.ReadFile(file)

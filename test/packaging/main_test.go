@@ -56,7 +56,7 @@ func runPipeline(t *testing.T, binary, dir, sink string, check func() error) {
 	t.Helper()
 	rest := testbed.MustFreeAddr(t)
 	kafka := testbed.MustFreeAddr(t)
-	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	worker := exec.CommandContext(ctx, binary, "dev", "--listen", rest, "--kafka-listen", kafka, "examples/file-source.json", sink)
 	worker.Dir, worker.Stderr = dir, t.Output()

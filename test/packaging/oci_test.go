@@ -4,7 +4,6 @@ package packaging
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -50,11 +49,8 @@ func (l layout) blob(t *testing.T, d descriptor) string {
 	return path
 }
 
-func readJSON[T any](t *testing.T, path string) (value T) {
-	text, err := os.ReadFile(path)
-	must(t, err)
-	must(t, json.Unmarshal(text, &value))
-	return value
+func readJSON[T any](t *testing.T, path string) T {
+	return decode[T](t, []byte(readText(t, path)))
 }
 
 // unpack returns the images in an archive, by architecture.

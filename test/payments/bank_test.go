@@ -64,8 +64,8 @@ func (t tally) damaged() bool { return t.missing+t.doubled+t.stale > 0 }
 func (b *bank) audit(kafka *testbed.KafkaServer, worker *testbed.Worker, payments int) (journal, balances, laxJournal tally) {
 	for _, book := range b.books() {
 		eventually(b.t, func(ctx context.Context) error {
-			if status, _ := worker.Status(ctx, book.connector.Name); status.Failure() != nil {
-				return testbed.Permanent(status.Failure())
+			if err := worker.Failed(ctx, book.connector.Name); err != nil {
+				return err
 			}
 			return kafka.Committed(ctx, book.connector.Group(), book.connector.Config["topics"])
 		})

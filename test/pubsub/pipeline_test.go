@@ -123,8 +123,8 @@ func (p *pipeline) sendWave(t *testing.T) {
 func await(t *testing.T, worker *testbed.Worker, connector string, check func(context.Context) error) {
 	t.Helper()
 	eventually(t, func(ctx context.Context) error {
-		if status, err := worker.Status(ctx, connector); err == nil && status.Failure() != nil {
-			return testbed.Permanent(status.Failure())
+		if err := worker.Failed(ctx, connector); err != nil {
+			return err
 		}
 		return check(ctx)
 	})

@@ -103,8 +103,8 @@ func TestByDefaultNoReplyHasAPasswordAndWritingBackKeepsIt(t *testing.T) {
 	deliver := func(key string, total int) {
 		must(t, c.kafka.Produce(t.Context(), c.topic, slices.Values([]*kgo.Record{kgo.KeyStringRecord(key, `{"n":1}`)})))
 		eventually(t, func(ctx context.Context) error {
-			if status, _ := w.Status(ctx, c.topic); status.Failure() != nil {
-				return testbed.Permanent(status.Failure())
+			if err := w.Failed(ctx, c.topic); err != nil {
+				return err
 			}
 			if count, err := search.Count(ctx, c.topic); count != total {
 				return fmt.Errorf("the index has %d documents: %w", count, err)

@@ -86,8 +86,8 @@ func (p *pipe) pass(t *testing.T, line string) {
 	p.write(t, line)
 	eventually(t, func(ctx context.Context) error {
 		for _, name := range []string{p.source, p.sink} {
-			if status, _ := p.worker.Status(ctx, name); status.Failure() != nil {
-				return testbed.Permanent(status.Failure())
+			if err := p.worker.Failed(ctx, name); err != nil {
+				return err
 			}
 		}
 		if got := readFile(t, p.out); got != p.written {

@@ -23,11 +23,7 @@ func testOffsets(t *testing.T) {
 	p := newPipeline(t, journalMode, nil)
 	p.flowWave(t, p.worker)
 	admin, topic, group := kadm.NewClient(p.client), p.connector.Name, p.connector.Group()
-	moveTo := func(offset int) any {
-		return map[string]any{"offsets": []any{map[string]any{
-			"partition": map[string]any{"kafka_topic": topic, "kafka_partition": 0}, "offset": map[string]any{"kafka_offset": offset},
-		}}}
-	}
+	moveTo := func(offset int) any { return testbed.SinkOffset(topic, 0, int64(offset)) }
 	// whileStopped returns how many records the change had stored again.
 	doubled := 0
 	whileStopped := func(change func()) int {

@@ -140,8 +140,8 @@ func (p *pipeline) send(t *testing.T, records ...*kgo.Record) {
 func (p *pipeline) await(t *testing.T, worker *testbed.Worker, check func(context.Context) error) {
 	t.Helper()
 	eventually(t, func(ctx context.Context) error {
-		if status, err := worker.Status(ctx, p.connector.Name); err == nil && status.Failure() != nil {
-			return testbed.Permanent(status.Failure())
+		if err := worker.Failed(ctx, p.connector.Name); err != nil {
+			return err
 		}
 		return check(ctx)
 	})

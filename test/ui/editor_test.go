@@ -91,7 +91,7 @@ func TestCreatingWithValidationAndPreview(t *testing.T) {
 func TestEditingNeverSavesAMask(t *testing.T) {
 	t.Parallel()
 	w := startWorker(t)
-	// The reader shows what is stored, which the API no longer does.
+	// The reader shows what is stored, which the API does not.
 	stored := filepath.Join(t.TempDir(), "configs")
 	w.create("reader", props{"connector.class": "FileStreamSink", "topics": "connect-configs", "file": stored, "value.converter": stringConverter})
 	expectStored := func(texts ...string) {

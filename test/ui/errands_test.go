@@ -16,20 +16,13 @@ func TestASinkIsSkippedRepairedAndRewound(t *testing.T) {
 	w.produce(kgo.StringRecord("1"), kgo.StringRecord("2"), kgo.StringRecord(markup))
 	config := w.fileSink("in")
 	w.create("lines", config)
-	awaitLines := func(want string) {
-		t.Helper()
-		eventually(t, func(context.Context) error {
-			text, _ := os.ReadFile(config["file"])
-			return equal(string(text), want)
-		})
-	}
 
 	p := openTab(t, w.page("lines", ""))
 	p.click("Skip")
 	p.see("dialog", "Topic in, partition 0, offset 2", "No dead-letter queue has the record")
 	p.click("Skip")
 	p.see("#notice", "Skipped")
-	awaitLines("1\n2\n")
+	expectLines(t, config["file"], "1\n2\n")
 
 	must(t, os.WriteFile(config["file"], []byte("1\n"), 0o600))
 	p.click("Audit")
@@ -38,7 +31,7 @@ func TestASinkIsSkippedRepairedAndRewound(t *testing.T) {
 	p.count("dialog img", 0)
 	p.click("Repair")
 	p.see("#notice", "writes 1 record")
-	awaitLines("1\n2\n")
+	expectLines(t, config["file"], "1\n2\n")
 
 	p.click("Rewind")
 	p.fill("Rewind to", "last week")
@@ -58,5 +51,5 @@ func TestASinkIsSkippedRepairedAndRewound(t *testing.T) {
 	p.see("dialog", "up to 3 rows would be there twice")
 	p.click("Double the rows")
 	p.see("#notice", "Moved lines back by 3 offsets")
-	awaitLines("1\n2\n1\n2\n")
+	expectLines(t, config["file"], "1\n2\n1\n2\n")
 }

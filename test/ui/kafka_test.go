@@ -103,9 +103,7 @@ func TestAPoisonRecordIsPassedByAnOffsetWithinItsPartition(t *testing.T) {
 	p.fill("New offset of "+partition, "6")
 	p.see("td .error", "from 0 to 5")
 	p.see("button[aria-disabled]", "Alter offsets")
-	err := w.Do(t.Context(), "PATCH", connectorPath(c.topic)+"/offsets", object{"offsets": []object{{
-		"partition": object{"kafka_topic": c.topic, "kafka_partition": 0}, "offset": object{"kafka_offset": 6},
-	}}}, nil)
+	err := w.Do(t.Context(), "PATCH", connectorPath(c.topic)+"/offsets", testbed.SinkOffset(c.topic, 0, 6), nil)
 	if err == nil || !strings.Contains(err.Error(), "past the end") {
 		t.Fatalf("an offset past the end gave %v", err)
 	}

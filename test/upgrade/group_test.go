@@ -11,7 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/lockstep/lockstep/internal/testbed"
@@ -61,11 +60,7 @@ func (g *sharedGroup) expect(protocol string, shares ...int) {
 	eventually(g.t, func(ctx context.Context) error {
 		groups, err := g.admin.DescribeGroups(ctx, g.connector.Group())
 		group := groups[g.connector.Group()]
-		var got []int
-		for _, member := range group.Members {
-			got = append(got, len((&kadm.DescribedGroup{Members: []kadm.DescribedGroupMember{member}}).AssignedPartitions()))
-		}
-		if slices.Sort(got); err == nil && (group.State != "Stable" || group.Protocol != protocol || !slices.Equal(got, shares)) {
+		if got := sharesOf(testbed.ClassicMembers(group)); err == nil && (group.State != "Stable" || group.Protocol != protocol || !slices.Equal(got, shares)) {
 			return fmt.Errorf("the group is %s under %q, with the shares %v", group.State, group.Protocol, got)
 		}
 		return err
@@ -78,11 +73,7 @@ func (g *sharedGroup) expectMembers(shares ...int) {
 	g.t.Helper()
 	eventually(g.t, func(ctx context.Context) error {
 		members, err := testbed.GroupMembers(ctx, g.admin, g.connector.Group())
-		var got []int
-		for _, member := range members[g.connector.Group()] {
-			got = append(got, len(member.Partitions))
-		}
-		if slices.Sort(got); err == nil && !slices.Equal(got, shares) {
+		if got := sharesOf(members[g.connector.Group()]); err == nil && !slices.Equal(got, shares) {
 			return fmt.Errorf("the shares are %v", got)
 		}
 		return err
@@ -91,6 +82,15 @@ func (g *sharedGroup) expectMembers(shares ...int) {
 	for _, topic := range g.topics {
 		eventually(g.t, func(ctx context.Context) error { return g.kafka.Committed(ctx, g.connector.Group(), topic) })
 	}
+}
+
+// sharesOf returns how many topics each member has, in ascending order. Each topic has one partition.
+func sharesOf(members []testbed.GroupMember) (shares []int) {
+	for _, member := range members {
+		shares = append(shares, len(member.Partitions))
+	}
+	slices.Sort(shares)
+	return shares
 }
 
 func (g *sharedGroup) expectLines() {
