@@ -113,7 +113,10 @@ func (t *cdcTask) delete(ctx context.Context, tombstones *connect.Batch) error {
 	return err
 }
 
-// storedKey returns a row's key as a record without a schema would have it.
+// storedKeySchema has a key's text converted to its columns' types. Without a schema, an inferred column would refuse it.
+var storedKeySchema = &connect.Schema{Type: connect.TypeMap, Key: stringSchema, Elem: stringSchema}
+
+// storedKey returns a row's key as a map from the names of its columns to their text.
 func storedKey(columns bq.Schema, values map[string]bq.Value) connect.Data {
 	entries := make([]connect.Entry, len(columns))
 	for i, column := range columns {
@@ -128,5 +131,5 @@ func storedKey(columns bq.Schema, values map[string]bq.Value) connect.Data {
 			entries[i].Value = connect.StringValue(fmt.Sprint(v))
 		}
 	}
-	return connect.NewData(nil, connect.MapValue(entries...))
+	return connect.NewData(storedKeySchema, connect.MapValue(entries...))
 }

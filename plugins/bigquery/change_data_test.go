@@ -182,6 +182,21 @@ func TestCDCTruncationDeletesKeysOfEveryType(t *testing.T) {
 	s.expectStatuses("d.t")
 }
 
+func TestCDCTruncationDeletesInferredKeys(t *testing.T) {
+	for _, key := range []string{`{"id":1}`, `{"a":true,"b":1.5}`, `{"user.name":"a"}`} {
+		t.Run(key, func(t *testing.T) {
+			record := recordAt("t", 0, schemaless(`{"n":1}`))
+			record.Key = schemaless(key)
+			s := startService(t)
+			sink := s.open(byCDC.with(props{"sanitizeFieldNames": "true"}))
+			sink.store(record)
+			s.expect("SELECT COUNT(*) AS n FROM d.t", `{"n":1}`)
+			sink.store(truncation(1))
+			s.expectNumbers()
+		})
+	}
+}
+
 func TestMergedTruncationIsNotRepeated(t *testing.T) {
 	s := startService(t)
 	sink := s.open(withRealTimeView)
