@@ -107,6 +107,7 @@ func TestKeysOfEveryShape(t *testing.T) {
 		return typed(fieldID+`,{"field":"region","type":"string","optional":true}`, payload)
 	}
 	for name, keys := range map[string][3]connect.Data{
+		"plain":       {schemaless(`"a"`), schemaless(`"a"`), schemaless(`"b"`)},
 		"null member": {pair(`{"id":1}`), pair(`{"id":1,"region":null}`), pair(`{"id":1,"region":""}`)},
 		"map": {
 			jsonDecoder(true).Defer(fmt.Appendf(nil, mapKey, `{"a":1,"b":2}`)),
