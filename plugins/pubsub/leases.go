@@ -174,7 +174,7 @@ func (l *leases) sendAcks(ctx context.Context) {
 	patient := l.failingSince.IsZero() || time.Since(l.failingSince) < ackPatience
 	for len(done) > 0 {
 		ids := done[:min(len(done), idsInRequest)]
-		call, cancel := context.WithTimeout(addressed(ctx, l.subscription), settleTimeout)
+		call, cancel := context.WithTimeout(toSubscription(ctx, l.subscription), settleTimeout)
 		_, err := l.client.Acknowledge(call, &pubsubpb.AcknowledgeRequest{Subscription: l.subscription, AckIds: ids})
 		cancel()
 		if err != nil && (ctx.Err() != nil || patient && mayPass(err)) {
@@ -235,7 +235,7 @@ func (l *leases) giveUp(acks int, err error) {
 // setDeadline reports whether some failed for a cause that may pass.
 func (l *leases) setDeadline(ctx context.Context, all []string, deadline time.Duration) (again bool) {
 	for ids := range slices.Chunk(all, idsInRequest) {
-		call, cancel := context.WithTimeout(addressed(ctx, l.subscription), settleTimeout)
+		call, cancel := context.WithTimeout(toSubscription(ctx, l.subscription), settleTimeout)
 		_, err := l.client.ModifyAckDeadline(call, &pubsubpb.ModifyAckDeadlineRequest{
 			Subscription: l.subscription, AckIds: ids, AckDeadlineSeconds: int32(deadline / time.Second),
 		})

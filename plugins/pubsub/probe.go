@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 
 	"cloud.google.com/go/iam/apiv1/iampb"
 	"cloud.google.com/go/pubsub/v2/apiv1/pubsubpb"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	"github.com/lockstep/lockstep/connect"
@@ -25,7 +23,7 @@ func (c *connector) Probe(_ context.Context, env connect.ProbeEnv) {
 	var found *pubsubpb.Subscription
 	var refusal error
 	conn := reach(env, &c.subscription.access, func(ctx context.Context, conn *grpc.ClientConn) error {
-		found, refusal = pubsubpb.NewSubscriberClient(conn).GetSubscription(addressed(ctx, path), &pubsubpb.GetSubscriptionRequest{Subscription: path})
+		found, refusal = pubsubpb.NewSubscriberClient(conn).GetSubscription(toSubscription(ctx, path), &pubsubpb.GetSubscriptionRequest{Subscription: path})
 		return refusal
 	})
 	if conn == nil {
@@ -41,7 +39,7 @@ func (c *connector) Probe(_ context.Context, env connect.ProbeEnv) {
 		env.Note("The subscription has a dead-letter policy, which diverts good messages when restarts or an outage of Kafka have them delivered often enough.")
 	}
 	env.Try("The credentials may consume from it", func(ctx context.Context) error {
-		return tryPermission(ctx, conn, path, "pubsub.subscriptions.consume", "roles/pubsub.subscriber", errNoSubscription)
+		return tryPermission(ctx, conn, path, mayConsume, "roles/pubsub.subscriber", errNoSubscription)
 	})
 	if c.idAttribute != "" {
 		env.Skip("Messages have the attribute "+c.idAttribute, "that would take a pull")
@@ -54,11 +52,7 @@ func reach(env connect.ProbeEnv, access *gcp.Access, lookUp func(context.Context
 		if conn, err = access.Dial(); err != nil {
 			return err
 		}
-		refusal := lookUp(ctx, conn)
-		if code := status.Code(refusal); code == codes.NotFound || code == codes.PermissionDenied && !gcp.IsDisabled(refusal) {
-			return nil
-		}
-		return gcp.Advise(refusal, "cps.endpoint")
+		return gcp.Reached(lookUp(ctx, conn), "cps.endpoint")
 	})
 	if !reached && conn != nil {
 		_ = conn.Close()
@@ -70,7 +64,7 @@ func reach(env connect.ProbeEnv, access *gcp.Access, lookUp func(context.Context
 // tryPermission returns missing if the resource does not exist. The role is one that has the permission.
 func tryPermission(ctx context.Context, conn *grpc.ClientConn, resource, permission, role string, missing error) error {
 	wanted := []string{permission}
-	ctx = metadata.AppendToOutgoingContext(ctx, "x-goog-request-params", "resource="+url.QueryEscape(resource))
+	ctx = gcp.Routed(ctx, "resource", resource)
 	reply, err := iampb.NewIAMPolicyClient(conn).TestIamPermissions(ctx, &iampb.TestIamPermissionsRequest{Resource: resource, Permissions: wanted})
 	if status.Code(err) == codes.NotFound {
 		return missing

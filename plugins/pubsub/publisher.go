@@ -3,14 +3,12 @@ package pubsub
 import (
 	"context"
 	"fmt"
-	"net/url"
 
 	"cloud.google.com/go/pubsub/v2/apiv1/pubsubpb"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/encoding/gzip"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
@@ -54,11 +52,6 @@ func (s *sink) outgoing(ctx context.Context, record *connect.Record, index int) 
 	return o, nil
 }
 
-// toTopic adds the header by which Google routes a call.
-func toTopic(ctx context.Context, topic string) context.Context {
-	return metadata.AppendToOutgoingContext(ctx, "x-goog-request-params", "topic="+url.QueryEscape(topic))
-}
-
 func (p *publisher) inspect(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(toTopic(ctx, p.config.path()), callTimeout)
 	defer cancel()
@@ -69,18 +62,8 @@ func (p *publisher) inspect(ctx context.Context) error {
 	return p.explain(err, connect.Retriable)
 }
 
-// explain adds the topic's name to an error, and marks a temporary one.
 func (p *publisher) explain(err error, passing func(error) error) error {
-	path := p.config.path()
-	switch code := status.Code(err); {
-	case code == codes.NotFound:
-		return fmt.Errorf("the topic %s does not exist: %w", path, err)
-	case code == codes.PermissionDenied:
-		return fmt.Errorf("the permission pubsub.topics.publish is needed on %s: %w", path, err)
-	case mayPass(err):
-		return passing(fmt.Errorf("topic %s: %w", path, err))
-	}
-	return fmt.Errorf("topic %s: %w", path, err)
+	return explain(err, "topic", p.config.path(), mayPublish, passing)
 }
 
 func (p *publisher) Batching() connect.Batching { return p.config.batching() }

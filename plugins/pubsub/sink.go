@@ -3,7 +3,6 @@ package pubsub
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"regexp"
 	"strings"
@@ -95,9 +94,9 @@ func (s *sink) batching() connect.Batching {
 }
 
 func (s *sink) Open(ctx context.Context, env connect.SinkEnv) (connect.SinkTask, error) {
-	conn, err := s.access.Dial(gcp.PingAfter(5 * time.Minute))
+	conn, err := dial(&s.access)
 	if err != nil {
-		return nil, fmt.Errorf("connect to Pub/Sub: %w", err)
+		return nil, err
 	}
 	p := newPublisher(s, conn, env.TaskEnv)
 	if err := p.inspect(ctx); err != nil {

@@ -42,7 +42,7 @@ func (s *sink) Probe(_ context.Context, env connect.ProbeEnv) {
 	})
 	if !missing {
 		env.Try("The credentials may publish to it", func(ctx context.Context) error {
-			return tryPermission(ctx, conn, path, "pubsub.topics.publish", "roles/pubsub.publisher", errNoTopic)
+			return tryPermission(ctx, conn, path, mayPublish, "roles/pubsub.publisher", errNoTopic)
 		})
 	}
 }

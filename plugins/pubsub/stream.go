@@ -33,7 +33,7 @@ func (s *subscriber) keepStreaming(ctx context.Context) {
 // stream delivers messages until it breaks.
 func (s *subscriber) stream(ctx context.Context, clientID string) error {
 	c := s.config
-	call, cancel := context.WithCancel(addressed(context.WithoutCancel(ctx), c.path()))
+	call, cancel := context.WithCancel(toSubscription(context.WithoutCancel(ctx), c.path()))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(drainTimeout, cancel) })()
 	stream, err := s.client.StreamingPull(call)

@@ -3,25 +3,16 @@ package pubsub
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"log/slog"
-	"net/url"
 	"sync"
-	"time"
 
 	"cloud.google.com/go/pubsub/v2/apiv1/pubsubpb"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	"github.com/lockstep/lockstep/connect"
-	"github.com/lockstep/lockstep/plugins/internal/gcp"
 )
-
-// callTimeout ends a request that hangs, and a pull that has found nothing.
-const callTimeout = time.Minute
 
 // subscriber receives a subscription's messages in the order in which the service sends them.
 //
@@ -39,9 +30,9 @@ type subscriber struct {
 }
 
 func subscribe(ctx context.Context, config *subscriptionConfig, env connect.TaskEnv) (*subscriber, error) {
-	conn, err := config.access.Dial(gcp.PingAfter(5 * time.Minute))
+	conn, err := dial(&config.access)
 	if err != nil {
-		return nil, fmt.Errorf("connect to Pub/Sub: %w", err)
+		return nil, err
 	}
 	client := pubsubpb.NewSubscriberClient(conn)
 	s := &subscriber{config: config, conn: conn, client: client, leases: newLeases(client, config, env), streamed: newStreamed(config.flowMessages)}
@@ -59,13 +50,8 @@ func subscribe(ctx context.Context, config *subscriptionConfig, env connect.Task
 	return s, nil
 }
 
-// addressed adds the header by which Google routes a call.
-func addressed(ctx context.Context, subscription string) context.Context {
-	return metadata.AppendToOutgoingContext(ctx, "x-goog-request-params", "subscription="+url.QueryEscape(subscription))
-}
-
 func (s *subscriber) inspect(ctx context.Context, log *slog.Logger) error {
-	ctx, cancel := context.WithTimeout(addressed(ctx, s.config.path()), callTimeout)
+	ctx, cancel := context.WithTimeout(toSubscription(ctx, s.config.path()), callTimeout)
 	defer cancel()
 	subscription, err := s.client.GetSubscription(ctx, &pubsubpb.GetSubscriptionRequest{Subscription: s.config.path()})
 	if status.Code(err) == codes.PermissionDenied {
@@ -100,7 +86,7 @@ func (s *subscriber) receive(ctx context.Context) (messages []*pubsubpb.Received
 }
 
 func (s *subscriber) pull(ctx context.Context) (arrival, error) {
-	limited, cancel := context.WithTimeout(addressed(ctx, s.config.path()), callTimeout)
+	limited, cancel := context.WithTimeout(toSubscription(ctx, s.config.path()), callTimeout)
 	defer cancel()
 	res, err := s.client.Pull(limited, &pubsubpb.PullRequest{Subscription: s.config.path(), MaxMessages: int32(s.config.pullSize)})
 	if status.Code(err) == codes.DeadlineExceeded && ctx.Err() == nil {
@@ -109,24 +95,9 @@ func (s *subscriber) pull(ctx context.Context) (arrival, error) {
 	return s.leases.hold(res.GetReceivedMessages()), err
 }
 
-// explain adds the subscription's name to an error, and marks a temporary one as retriable.
 func (s *subscriber) explain(err error) error {
-	if err == nil {
-		return nil
-	}
-	path := s.config.path()
-	switch code := status.Code(err); {
-	case code == codes.NotFound:
-		return fmt.Errorf("the subscription %s does not exist: %w", path, err)
-	case code == codes.PermissionDenied:
-		return fmt.Errorf("the permission pubsub.subscriptions.consume is needed on %s: %w", path, err)
-	case mayPass(err):
-		return connect.Retriable(fmt.Errorf("subscription %s: %w", path, err))
-	}
-	return fmt.Errorf("subscription %s: %w", path, err)
+	return explain(err, "subscription", s.config.path(), mayConsume, connect.Retriable)
 }
-
-func mayPass(err error) bool { return errors.Is(err, io.EOF) || gcp.MayPass(status.Convert(err)) }
 
 // Close sends the last acknowledgements, and hands back all other messages.
 func (s *subscriber) Close(ctx context.Context) error {

@@ -8,6 +8,7 @@ package gcp
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"net"
 	"net/url"
@@ -19,6 +20,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/metadata"
 )
 
 // UserAgent names the worker to Google.
@@ -26,6 +28,17 @@ const UserAgent = "lockstep"
 
 // QuotaProjectHeader names the project whose quota a call uses.
 const QuotaProjectHeader = "x-goog-user-project"
+
+// RoutingHeader returns the header by which Google routes a call to the region of a resource, which the request holds in the named field.
+func RoutingHeader(field, resource string) (name, value string) {
+	return "x-goog-request-params", field + "=" + url.QueryEscape(resource)
+}
+
+// Routed adds a [RoutingHeader] to the calls that are made with the context.
+func Routed(ctx context.Context, field, resource string) context.Context {
+	name, value := RoutingHeader(field, resource)
+	return metadata.AppendToOutgoingContext(ctx, name, value)
+}
 
 // PublicEndpoint returns the address of a service such as "spanner".
 func PublicEndpoint(service string) *url.URL {

@@ -24,6 +24,14 @@ func Advise(err error, endpointKey string) error {
 	return err
 }
 
+// Reached is [Advise] for the look-up of a resource that may be missing or closed to the caller. Either shows that the service answers.
+func Reached(err error, endpointKey string) error {
+	if code := status.Code(err); code == codes.NotFound || code == codes.PermissionDenied && !IsDisabled(err) {
+		return nil
+	}
+	return Advise(err, endpointKey)
+}
+
 // IsDisabled tells the denial of a project that has not enabled an API from that of a caller.
 func IsDisabled(err error) bool {
 	return err != nil && strings.Contains(err.Error(), "before or it is disabled")

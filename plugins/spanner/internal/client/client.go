@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"sync"
 	"time"
 
@@ -57,21 +56,21 @@ func (c *Client) intercept(
 ) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	resource := "database=" + url.QueryEscape(c.database)
+	field, resource := "database", c.database
 	switch request := request.(type) {
 	case interface{ GetSession() string }:
-		resource = "session=" + url.QueryEscape(request.GetSession())
+		field, resource = "session", request.GetSession()
 	case interface{ GetResource() string }:
-		resource = "resource=" + url.QueryEscape(request.GetResource())
+		field, resource = "resource", request.GetResource()
 	case interface{ GetName() string }:
-		resource = "name=" + url.QueryEscape(request.GetName())
+		field, resource = "name", request.GetName()
 	}
-	return invoke(c.routed(ctx, resource), method, request, reply, conn, options...)
+	return invoke(c.routed(ctx, field, resource), method, request, reply, conn, options...)
 }
 
-func (c *Client) routed(ctx context.Context, resource string) context.Context {
-	return metadata.AppendToOutgoingContext(ctx,
-		"x-goog-request-params", resource, "google-cloud-resource-prefix", c.database, "x-goog-spanner-route-to-leader", "true")
+func (c *Client) routed(ctx context.Context, field, resource string) context.Context {
+	return metadata.AppendToOutgoingContext(gcp.Routed(ctx, field, resource),
+		"google-cloud-resource-prefix", c.database, "x-goog-spanner-route-to-leader", "true")
 }
 
 // withSession lends a session, which runs one transaction at a time.

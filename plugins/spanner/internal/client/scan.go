@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net/url"
 
 	"cloud.google.com/go/spanner/apiv1/spannerpb"
 	"google.golang.org/protobuf/types/known/structpb"
@@ -13,7 +12,7 @@ import (
 // Scan passes visit some columns of each row of a table, as it is at one moment. It takes no locks.
 func (c *Client) Scan(ctx context.Context, table string, columns []string, visit func(row []*structpb.Value) error) error {
 	return c.withSession(ctx, func(session string) error {
-		ctx, cancel := context.WithCancel(c.routed(ctx, "session="+url.QueryEscape(session)))
+		ctx, cancel := context.WithCancel(c.routed(ctx, "session", session))
 		defer cancel()
 		stream, err := c.api.StreamingRead(ctx, &spannerpb.ReadRequest{
 			Session: session, Table: table, Columns: columns, KeySet: &spannerpb.KeySet{All: true},
