@@ -228,7 +228,7 @@ func classifyAppend(err error) error {
 	case connect.IsPassing(err):
 		return err
 	case isMissing(err):
-		return &staleError{noTable: true, err: err}
+		return &staleError{err: err}
 	case storageCode(s) == storagepb.StorageError_SCHEMA_MISMATCH_EXTRA_FIELDS, blamesSchema(s.Message()):
 		return &staleError{err: err}
 	case s.Code() == codes.ResourceExhausted && strings.Contains(s.Message(), "larger than max"),

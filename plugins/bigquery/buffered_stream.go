@@ -28,7 +28,7 @@ func newBufferedStreamTask(c *core) connect.SinkTask {
 	t := &bufferedStreamTask{
 		core:    c,
 		encoder: c.newAppendEncoder(row.Proto),
-		stage:   c.newStage(func(ends []streamEnd) token { return newToken(tokenPart{Flush: ends}) }),
+		stage:   c.newStage(),
 	}
 	t.stage.pipelines = true
 	return t
@@ -54,7 +54,11 @@ func (t *bufferedStreamTask) Write(ctx context.Context, batch *connect.Batch) er
 }
 
 func (t *bufferedStreamTask) Prepare(ctx context.Context) (connect.Token, error) {
-	return t.stage.prepare(ctx)
+	ends, err := t.stage.prepare(ctx)
+	if len(ends) == 0 {
+		return "", err
+	}
+	return newToken(tokenPart{Flush: ends}).encode()
 }
 
 func (t *bufferedStreamTask) Discard(context.Context) { t.stage.discard() }

@@ -131,8 +131,8 @@ func appendHex(dst []byte, n int64) []byte {
 	return dst
 }
 
-func (m *cdcMapping) describe(id tableID, s *shape, columns bq.Schema) (*bq.TableMetadata, error) {
-	meta, err := m.config.describeDestination(id, s, columns)
+func (m *cdcMapping) describe(s *shape, columns bq.Schema) (*bq.TableMetadata, error) {
+	meta, err := m.config.describeDestination(s, columns)
 	if err != nil {
 		return nil, err
 	}

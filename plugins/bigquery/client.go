@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
@@ -19,6 +18,7 @@ import (
 	storage "google.golang.org/api/storage/v1"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/lockstep/lockstep/connect"
 	"github.com/lockstep/lockstep/connect/waiting"
@@ -132,7 +132,7 @@ func (c *clients) jobProject(ctx context.Context, config *config) (string, error
 // The token is fetched here because gRPC would report a token server's outage
 // as a refusal.
 func (c *clients) storageHeaders(ctx context.Context, field, resource string) (metadata.MD, error) {
-	headers := metadata.Pairs("x-goog-request-params", field+"="+url.QueryEscape(resource))
+	headers := metadata.Pairs(gcp.RoutingHeader(field, resource))
 	if c.credentials != nil {
 		token, err := c.credentials.Token(ctx)
 		if err != nil {
@@ -155,6 +155,25 @@ func (c *clients) callStorage(ctx context.Context, field, resource string, call 
 		return err
 	}
 	return call(metadata.NewOutgoingContext(ctx, headers))
+}
+
+// createBufferedStream returns the new stream's name.
+func (c *clients) createBufferedStream(ctx context.Context, id tableID) (name string, err error) {
+	err = c.callStorage(ctx, "parent", id.path(), func(ctx context.Context) error {
+		created, err := c.storage.CreateWriteStream(ctx, &storagepb.CreateWriteStreamRequest{
+			Parent: id.path(), WriteStream: &storagepb.WriteStream{Type: storagepb.WriteStream_BUFFERED},
+		})
+		name = created.GetName()
+		return err
+	})
+	return name, err
+}
+
+func (c *clients) flushRows(ctx context.Context, end streamEnd) error {
+	return c.callStorage(ctx, "write_stream", end.Stream, func(ctx context.Context) error {
+		_, err := c.storage.FlushRows(ctx, &storagepb.FlushRowsRequest{WriteStream: end.Stream, Offset: wrapperspb.Int64(end.Rows - 1)})
+		return err
+	})
 }
 
 func (c *clients) table(id tableID) *bq.Table {

@@ -43,7 +43,7 @@ func (t *defaultStreamTask) send(ctx context.Context, set *rowSet) error {
 }
 
 func (t *defaultStreamTask) sendTo(ctx context.Context, to tableID, set *rowSet) error {
-	a, err := t.clients.connections.take(ctx, to.path()+"/streams/_default", set.table.layout)
+	a, err := t.clients.connections.take(ctx, to.defaultStream(), set.table.layout)
 	if err != nil {
 		return err
 	}

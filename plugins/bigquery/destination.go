@@ -15,7 +15,7 @@ func (c *config) destinationPolicy() tablePolicy {
 	}
 }
 
-func (c *config) describeDestination(_ tableID, shape *shape, columns bq.Schema) (*bq.TableMetadata, error) {
+func (c *config) describeDestination(shape *shape, columns bq.Schema) (*bq.TableMetadata, error) {
 	meta := &bq.TableMetadata{Schema: columns, Description: shape.description}
 	if c.partitioning != unpartitioned {
 		meta.TimePartitioning = &bq.TimePartitioning{Type: bq.TimePartitioningType(c.partitioning), Expiration: c.partitionExpiry}

@@ -110,11 +110,7 @@ func hasReason(err error, reasons ...string) bool {
 // staleError is a refusal that contradicts what we know of a table: either our
 // knowledge is out of date, or that of the server that took the rows. Nothing
 // was stored. [tables.reconcile] finds out which it is.
-type staleError struct {
-	// noTable tells a table that was not found from a schema that differs.
-	noTable bool
-	err     error
-}
+type staleError struct{ err error }
 
 func (e *staleError) Error() string { return e.err.Error() }
 

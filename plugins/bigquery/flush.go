@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/lockstep/lockstep/connect"
 	"github.com/lockstep/lockstep/plugins/bigquery/internal/job"
@@ -72,10 +71,7 @@ func (c *core) flushAll(ctx context.Context, ends []streamEnd, outcome *flushes)
 // flush publishes a stream up to an offset. Any task may repeat it safely.
 func (c *core) flush(ctx context.Context, end streamEnd) error {
 	first := c.untried.take(end)
-	err := c.clients.callStorage(ctx, "write_stream", end.Stream, func(ctx context.Context) error {
-		_, err := c.clients.storage.FlushRows(ctx, &storagepb.FlushRowsRequest{WriteStream: end.Stream, Offset: wrapperspb.Int64(end.Rows - 1)})
-		return err
-	})
+	err := c.clients.flushRows(ctx, end)
 	switch {
 	case err == nil, status.Code(err) == codes.AlreadyExists:
 		return nil

@@ -131,7 +131,7 @@ func (t *insertAllTask) post(ctx context.Context, id tableID, body []byte) ([]*i
 func classifyInsert(err error) error {
 	switch status, message := job.HTTPStatus(err), err.Error(); {
 	case status == http.StatusNotFound:
-		return &staleError{noTable: true, err: err}
+		return &staleError{err: err}
 	case status == http.StatusBadRequest && blamesSchema(message):
 		return &staleError{err: err}
 	case status == http.StatusRequestEntityTooLarge, status == http.StatusBadRequest &&

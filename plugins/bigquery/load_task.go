@@ -60,7 +60,7 @@ const (
 func newLoadTask(c *core) connect.SinkTask {
 	t := &loadTask{core: c, isolated: make(map[tableID]bool)}
 	t.objects = &objectStage{core: c, shares: make(map[tableID]*load.Share)}
-	t.streams = c.newStage(func(ends []streamEnd) token { return newToken(tokenPart{Flush: ends}) })
+	t.streams = c.newStage()
 	t.forObjects, t.forStreams = t.encoderFor(byLoad, row.LoadJSON), t.encoderFor(byStream, row.Proto)
 	if c.env.Guarantee != connect.ExactlyOnce {
 		t.direct = &insertAllTask{core: c, encoder: t.encoderFor(byInsertAll, row.InsertJSON)}
@@ -216,8 +216,8 @@ func (t *loadTask) Prepare(ctx context.Context) (connect.Token, error) {
 	if err != nil {
 		return "", err
 	}
-	ends := t.streams.ends()
-	if _, err := t.streams.prepare(ctx); err != nil || len(ends)+len(objects.Shares) == 0 {
+	ends, err := t.streams.prepare(ctx)
+	if err != nil || len(ends)+len(objects.Shares) == 0 {
 		return "", err
 	}
 	clear(t.isolated)

@@ -18,6 +18,8 @@ func (id tableID) path() string {
 	return "projects/" + id.Project + "/datasets/" + id.Dataset + "/tables/" + id.Table
 }
 
+func (id tableID) defaultStream() string { return id.path() + "/streams/_default" }
+
 // tableOfStream reads projects/P/datasets/D/tables/T[$day]/streams/S.
 func tableOfStream(stream string) (tableID, error) {
 	path := strings.Split(stream, "/")

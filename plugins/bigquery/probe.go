@@ -11,8 +11,6 @@ import (
 
 	bq "cloud.google.com/go/bigquery"
 	"cloud.google.com/go/bigquery/storage/apiv1/storagepb"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"github.com/lockstep/lockstep/connect"
 	"github.com/lockstep/lockstep/plugins/bigquery/internal/job"
@@ -117,15 +115,12 @@ func (p *probe) tryREST(ctx context.Context) (err error) {
 // tryStorageWrite asks about a table that does not exist yet.
 func (p *probe) tryStorageWrite(ctx context.Context) error {
 	dataset, _ := p.config.firstDataset()
-	stream := p.scratchIn(dataset).path() + "/streams/_default"
+	stream := p.scratchIn(dataset).defaultStream()
 	err := p.clients.callStorage(ctx, "name", stream, func(ctx context.Context) error {
 		_, err := p.clients.storage.GetWriteStream(ctx, &storagepb.GetWriteStreamRequest{Name: stream})
 		return err
 	})
-	if code := status.Code(err); code == codes.NotFound || code == codes.PermissionDenied && !gcp.IsDisabled(err) {
-		return nil
-	}
-	return gcp.Advise(err, "bigQueryStorageEndpoint")
+	return gcp.Reached(err, "bigQueryStorageEndpoint")
 }
 
 func (p *probe) scratchIn(dataset string) tableID {
@@ -234,10 +229,10 @@ func (p *probe) tryTable(id tableID, topic string) {
 
 func (p *probe) judgeTable(t *table, topic string) error {
 	c := p.config
-	switch owner, constraints := t.meta.Labels[ownerLabel], t.meta.TableConstraints; {
+	switch owner := t.meta.Labels[ownerLabel]; {
 	case t.meta.Type != bq.RegularTable:
 		return fmt.Errorf("its type is %s, which takes no rows. Name a table in topic2TableMap", t.meta.Type)
-	case p.strategy == cdcStrategy && (constraints == nil || constraints.PrimaryKey == nil):
+	case p.strategy == cdcStrategy && len(t.primaryKey()) == 0:
 		return errNoPrimaryKey(t.id)
 	case c.messageTime && c.decorates() && len(c.batchLoadTopics) == 0 && !t.takesDecorator():
 		return errors.New("it is not partitioned by the day of ingestion. Set bigQueryMessageTimePartitioning=false, or write to a new table")

@@ -150,12 +150,12 @@ func (p *probe) tryInsertAll(ctx context.Context, id tableID) error {
 }
 
 func (p *probe) tryDefaultStream(ctx context.Context, id tableID) error {
-	return p.appendRow(ctx, id.path()+"/streams/_default", nil, 1)
+	return p.appendRow(ctx, id.defaultStream(), nil, 1)
 }
 
 func (p *probe) tryChanges(ctx context.Context, id tableID) error {
 	for _, n := range []uint64{2, 1} {
-		if err := p.appendRow(ctx, id.path()+"/streams/_default", nil, n); err != nil {
+		if err := p.appendRow(ctx, id.defaultStream(), nil, n); err != nil {
 			return err
 		}
 	}
@@ -164,32 +164,22 @@ func (p *probe) tryChanges(ctx context.Context, id tableID) error {
 
 // tryBufferedStream leaves a row of 1 flushed, and one of 10 behind it.
 func (p *probe) tryBufferedStream(ctx context.Context, id tableID) error {
-	var stream *storagepb.WriteStream
-	err := p.clients.callStorage(ctx, "parent", id.path(), func(ctx context.Context) (err error) {
-		stream, err = p.clients.storage.CreateWriteStream(ctx, &storagepb.CreateWriteStreamRequest{
-			Parent: id.path(), WriteStream: &storagepb.WriteStream{Type: storagepb.WriteStream_BUFFERED},
-		})
-		return err
-	})
+	name, err := p.clients.createBufferedStream(ctx, id)
 	if err != nil {
 		return err
 	}
-	name, first := stream.GetName(), wrapperspb.Int64(0)
 	for offset, n := range []uint64{1, 10} {
 		if err := p.appendRow(ctx, name, wrapperspb.Int64(int64(offset)), n); err != nil {
 			return err
 		}
 	}
-	if err := p.appendRow(ctx, name, first, 100); err == nil {
+	if err := p.appendRow(ctx, name, wrapperspb.Int64(0), 100); err == nil {
 		return errors.New("it took a second row at one offset. Check bigQueryStorageEndpoint, or set delivery.guarantee=at_least_once")
 	} else if status.Code(err) != codes.AlreadyExists {
 		return err
 	}
 	for attempt := range 2 {
-		err := p.clients.callStorage(ctx, "write_stream", name, func(ctx context.Context) error {
-			_, err := p.clients.storage.FlushRows(ctx, &storagepb.FlushRowsRequest{WriteStream: name, Offset: first})
-			return err
-		})
+		err := p.clients.flushRows(ctx, streamEnd{Stream: name, Rows: 1})
 		if err != nil && (attempt == 0 || status.Code(err) != codes.AlreadyExists) {
 			return err
 		}

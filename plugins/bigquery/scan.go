@@ -8,6 +8,7 @@ import (
 	bq "cloud.google.com/go/bigquery"
 	"google.golang.org/api/iterator"
 
+	"github.com/lockstep/lockstep/plugins/bigquery/internal/job"
 	"github.com/lockstep/lockstep/plugins/bigquery/internal/merge"
 	"github.com/lockstep/lockstep/plugins/bigquery/internal/sqlgen"
 )
@@ -19,7 +20,7 @@ func (c *core) scan(ctx context.Context, t *table, columns bq.Schema, visit func
 		Table: sqlgen.TableOf(c.clients.table(t.id), t.meta.Schema), Columns: columns,
 		PartitionColumn: merge.PartitionColumn(t.meta), FilterRequired: t.meta.RequirePartitionFilter,
 	}
-	rows, err := c.query(ctx, t, scan.Statement())
+	rows, err := job.Read(ctx, c.clients.bigquery, scan.Statement(), t.meta.Location)
 	for err == nil {
 		var values map[string]bq.Value
 		if err = rows.Next(&values); err == nil {
@@ -32,11 +33,4 @@ func (c *core) scan(ctx context.Context, t *table, columns bq.Schema, visit func
 		return nil
 	}
 	return classify(fmt.Errorf("read the rows of table %v: %w", t.id, err))
-}
-
-// query runs a statement that can be repeated, where a table is.
-func (c *core) query(ctx context.Context, t *table, statement sqlgen.Statement) (*bq.RowIterator, error) {
-	query := c.clients.bigquery.Query(statement.SQL)
-	query.Parameters, query.Location, query.DisableQueryCache = statement.Parameters, t.meta.Location, true
-	return query.Read(ctx)
 }

@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"cloud.google.com/go/bigquery/storage/apiv1/storagepb"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/wrapperspb"
@@ -33,9 +32,6 @@ const (
 // may create only 10,000 an hour.
 type stage struct {
 	*core
-	// token returns the token for a stage that ends its streams at the given places.
-	token func(ends []streamEnd) token
-
 	// pipelines lets a write return before its appends are answered.
 	pipelines bool
 
@@ -63,8 +59,8 @@ type streamEnd struct {
 	Rows   int64  `json:"n"`
 }
 
-func (c *core) newStage(token func(ends []streamEnd) token) *stage {
-	return &stage{core: c, token: token, streams: make(map[target]*bufferedStream)}
+func (c *core) newStage() *stage {
+	return &stage{core: c, streams: make(map[target]*bufferedStream)}
 }
 
 // write stages a batch, and returns the result of a [connect.TwoPhaseTask]'s Write.
@@ -120,17 +116,9 @@ func (s *stage) streamFor(ctx context.Context, set *rowSet) (*bufferedStream, er
 	if set.target.day != 0 {
 		return nil, errDayBesideLoad(set.table.id)
 	}
-	parent := set.table.id.path()
-	var created *storagepb.WriteStream
-	err := s.clients.callStorage(ctx, "parent", parent, func(ctx context.Context) (err error) {
-		created, err = s.clients.storage.CreateWriteStream(ctx, &storagepb.CreateWriteStreamRequest{
-			Parent:      parent,
-			WriteStream: &storagepb.WriteStream{Type: storagepb.WriteStream_BUFFERED},
-		})
-		return err
-	})
+	name, err := s.clients.createBufferedStream(ctx, set.table.id)
 	if isMissing(err) {
-		err = set.batch.tables.reconcile(ctx, set.table, &staleError{noTable: true, err: err})
+		err = set.batch.tables.reconcile(ctx, set.table, &staleError{err: err})
 	}
 	if err != nil {
 		// A stream whose creation went unanswered stays empty, and expires.
@@ -138,7 +126,7 @@ func (s *stage) streamFor(ctx context.Context, set *rowSet) (*bufferedStream, er
 	}
 	s.env.Count("write_streams_created", 1)
 	stream := &bufferedStream{
-		stream:  created.GetName(),
+		stream:  name,
 		created: set.table.meta.CreationTime,
 		used:    time.Now(),
 	}
@@ -232,29 +220,25 @@ func (s *stage) ends() []streamEnd {
 	return ends
 }
 
-// prepare ends the stage, once all its appends are answered.
-func (s *stage) prepare(ctx context.Context) (connect.Token, error) {
+// prepare ends the stage once all its appends are answered, and returns what is to be flushed.
+func (s *stage) prepare(ctx context.Context) ([]streamEnd, error) {
 	for _, stream := range s.streams {
 		if s.lost != nil {
 			break
 		}
 		if err := s.hearAll(ctx, stream); err != nil {
-			return "", err
+			return nil, err
 		}
 	}
 	ends := s.ends()
 	if s.lost != nil || len(ends) == 0 {
-		return "", s.lost
-	}
-	encoded, err := s.token(ends).encode()
-	if err != nil {
-		return "", err
+		return nil, s.lost
 	}
 	for _, end := range ends {
 		s.untried.add(end)
 	}
 	s.retire()
-	return encoded, nil
+	return ends, nil
 }
 
 // retire starts the next stage in each stream, and lets go of those that are out of use.

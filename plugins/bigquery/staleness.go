@@ -13,6 +13,7 @@ import (
 	"google.golang.org/api/iterator"
 
 	"github.com/lockstep/lockstep/connect"
+	"github.com/lockstep/lockstep/plugins/bigquery/internal/job"
 	"github.com/lockstep/lockstep/plugins/bigquery/internal/sqlgen"
 )
 
@@ -57,7 +58,7 @@ func (c *core) setStaleness(ctx context.Context, t *table, staleness time.Durati
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	handle := c.clients.table(t.id)
-	if _, err := c.query(ctx, t, sqlgen.SetStaleness(sqlgen.TableOf(handle, nil), staleness)); err != nil {
+	if _, err := job.Read(ctx, c.clients.bigquery, sqlgen.SetStaleness(sqlgen.TableOf(handle, nil), staleness), t.meta.Location); err != nil {
 		return err
 	}
 	var update bq.TableMetadataToUpdate
@@ -70,11 +71,7 @@ func (c *core) setStaleness(ctx context.Context, t *table, staleness time.Durati
 func (c *core) readStaleness(ctx context.Context, t *table) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	var values []bq.Value
-	rows, err := c.query(ctx, t, sqlgen.Staleness(sqlgen.TableOf(c.clients.table(t.id), nil)))
-	if err == nil {
-		err = rows.Next(&values)
-	}
+	values, err := job.FirstRow(ctx, c.clients.bigquery, sqlgen.Staleness(sqlgen.TableOf(c.clients.table(t.id), nil)), t.meta.Location)
 	if errors.Is(err, iterator.Done) {
 		return 0, nil
 	} else if err != nil {

@@ -49,7 +49,7 @@ type tablePolicy struct {
 	// growsInferred adds columns to the tables that have the [inferredLabel], whatever evolution says.
 	growsInferred bool
 	// describe returns a new table's definition, given the columns for its first row.
-	describe func(id tableID, shape *shape, columns bq.Schema) (*bq.TableMetadata, error)
+	describe func(shape *shape, columns bq.Schema) (*bq.TableMetadata, error)
 	// pseudoColumns are written like columns, though the table does not have them.
 	pseudoColumns bq.Schema
 }
@@ -161,7 +161,7 @@ func (ts *tables) ensure(ctx context.Context, id tableID, shape *shape, sampled 
 	if err != nil {
 		return nil, fmt.Errorf("create table %v: %w", id, err)
 	}
-	meta, err := ts.describe(id, shape, columns)
+	meta, err := ts.describe(shape, columns)
 	if err != nil {
 		return nil, fmt.Errorf("create table %v: %w", id, err)
 	}

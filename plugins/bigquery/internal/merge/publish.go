@@ -91,7 +91,7 @@ func (p Publisher) plan(ctx context.Context, receipt Receipt, share Share) (job.
 	if receipt.StablePartition && sqlgen.Field(staged.Schema, merge.PartitionColumn) != nil {
 		spanColumn = merge.PartitionColumn
 	}
-	census, err := p.firstRow(ctx, merge.Batch.Census(spanColumn), share.Location)
+	census, err := job.FirstRow(ctx, p.Client, merge.Batch.Census(spanColumn), share.Location)
 	if err != nil {
 		return nil, fmt.Errorf("count the staged rows: %w", err)
 	}
@@ -114,7 +114,7 @@ func (p Publisher) checkForGaps(ctx context.Context, merge sqlgen.Merge, share S
 	if !possible || p.UnavailableAsNull {
 		return nil
 	}
-	values, err := p.firstRow(ctx, gaps, share.Location)
+	values, err := job.FirstRow(ctx, p.Client, gaps, share.Location)
 	if errors.Is(err, iterator.Done) {
 		return nil
 	} else if err != nil {
@@ -136,17 +136,6 @@ func PartitionColumn(table *bigquery.TableMetadata) string {
 	default:
 		return ""
 	}
-}
-
-// firstRow returns [iterator.Done] if a query selects none.
-func (p Publisher) firstRow(ctx context.Context, statement sqlgen.Statement, location string) (values []bigquery.Value, err error) {
-	query := p.Client.Query(statement.SQL)
-	query.Parameters, query.Location, query.DisableQueryCache = statement.Parameters, location, true
-	rows, err := query.Read(ctx)
-	if err == nil {
-		err = rows.Next(&values)
-	}
-	return values, err
 }
 
 func (p Publisher) clear(ctx context.Context, receipt Receipt, share Share, garbage func() sqlgen.Garbage) error {
