@@ -1,4 +1,4 @@
-// Package writecounter is a BigQuery endpoint that accepts rows on buffered
+// Package writecounter is a BigQuery endpoint that accepts rows on default and buffered
 // Storage Write streams and only counts them. Anything that stores rows is
 // slower than the worker that feeds it, and so hides that worker's speed.
 package writecounter
@@ -62,8 +62,8 @@ func (s *Server) Endpoint() string { return s.rest.URL }
 // StorageEndpoint is the URL of the Storage Write API.
 func (s *Server) StorageEndpoint() string { return "http://" + s.grpcAddr.String() }
 
-// Rows returns how many rows have been appended, and how many of those a flush
-// has made visible.
+// Rows returns how many rows have been appended, and how many of those are visible:
+// flushed, or on a default stream.
 func (s *Server) Rows() (appended, flushed int64) { return s.streams.rows() }
 
 // Merged returns how many rows had been appended when the last MERGE came.

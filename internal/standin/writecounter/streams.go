@@ -15,8 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 )
 
-// streams serves buffered streams, and refuses the other kinds: a run that is
-// not exactly once must not pass for one.
+// streams serves default and buffered streams, and refuses to create the other kinds.
 type streams struct {
 	storagepb.UnimplementedBigQueryWriteServer
 	tables *tables
@@ -56,18 +55,15 @@ func with[Reply any](s *streams, name string, use func(*stream) (*Reply, error))
 
 // openDefault makes the stream that every table has. The caller holds the lock.
 func (s *streams) openDefault(name, parent string) (*stream, bool) {
-	table, ok := s.tables.lookup(parent)
+	_, ok := s.tables.lookup(parent)
 	if ok {
-		s.byName[name] = &stream{description: &storagepb.WriteStream{
-			Name: name, Type: storagepb.WriteStream_COMMITTED, TableSchema: table.schema, Location: "us",
-		}}
+		s.byName[name] = &stream{description: &storagepb.WriteStream{Name: name, Type: storagepb.WriteStream_COMMITTED, Location: "us"}}
 	}
 	return s.byName[name], ok
 }
 
 func (s *streams) CreateWriteStream(_ context.Context, request *storagepb.CreateWriteStreamRequest) (*storagepb.WriteStream, error) {
-	table, ok := s.tables.lookup(request.GetParent())
-	if !ok {
+	if _, ok := s.tables.lookup(request.GetParent()); !ok {
 		return nil, status.Errorf(codes.NotFound, "no table %s", request.GetParent())
 	}
 	if kind := request.GetWriteStream().GetType(); kind != storagepb.WriteStream_BUFFERED {
@@ -76,10 +72,9 @@ func (s *streams) CreateWriteStream(_ context.Context, request *storagepb.Create
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	description := &storagepb.WriteStream{
-		Name:        fmt.Sprintf("%s/streams/s%d", request.GetParent(), len(s.byName)),
-		Type:        storagepb.WriteStream_BUFFERED,
-		TableSchema: table.schema,
-		Location:    "us",
+		Name:     fmt.Sprintf("%s/streams/s%d", request.GetParent(), len(s.byName)),
+		Type:     storagepb.WriteStream_BUFFERED,
+		Location: "us",
 	}
 	s.byName[description.Name] = &stream{description: description}
 	return description, nil
@@ -140,11 +135,5 @@ func (s *streams) FlushRows(_ context.Context, request *storagepb.FlushRowsReque
 		}
 		stream.flushed = max(stream.flushed, last+1)
 		return &storagepb.FlushRowsResponse{Offset: last}, nil
-	})
-}
-
-func (s *streams) FinalizeWriteStream(_ context.Context, request *storagepb.FinalizeWriteStreamRequest) (*storagepb.FinalizeWriteStreamResponse, error) {
-	return with(s, request.GetName(), func(stream *stream) (*storagepb.FinalizeWriteStreamResponse, error) {
-		return &storagepb.FinalizeWriteStreamResponse{RowCount: stream.appended}, nil
 	})
 }

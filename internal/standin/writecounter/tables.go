@@ -5,20 +5,11 @@ import (
 	"io"
 	"net/http"
 	"sync"
-
-	"cloud.google.com/go/bigquery"
-	"cloud.google.com/go/bigquery/storage/apiv1/storagepb"
-	"cloud.google.com/go/bigquery/storage/managedwriter/adapt"
 )
 
 // tables remembers each table as it was created. Every dataset exists.
 type tables struct {
-	byPath sync.Map // projects/P/datasets/D/tables/T to *table
-}
-
-type table struct {
-	resource json.RawMessage
-	schema   *storagepb.TableSchema
+	byPath sync.Map // projects/P/datasets/D/tables/T to json.RawMessage
 }
 
 func (t *tables) register(routes *http.ServeMux) {
@@ -27,12 +18,12 @@ func (t *tables) register(routes *http.ServeMux) {
 	routes.HandleFunc("GET "+collection+"/{table}", t.get)
 }
 
-func (t *tables) lookup(path string) (*table, bool) {
+func (t *tables) lookup(path string) (json.RawMessage, bool) {
 	found, ok := t.byPath.Load(path)
 	if !ok {
 		return nil, false
 	}
-	return found.(*table), true
+	return found.(json.RawMessage), true
 }
 
 func tablePath(r *http.Request, id string) string {
@@ -49,7 +40,7 @@ func (t *tables) create(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusConflict, "duplicate", "Already Exists: Table "+id)
 		return
 	}
-	writeJSON(w, http.StatusOK, created.resource)
+	writeJSON(w, http.StatusOK, created)
 }
 
 func (t *tables) get(w http.ResponseWriter, r *http.Request) {
@@ -59,27 +50,16 @@ func (t *tables) get(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusNotFound, "notFound", "Not found: Table "+id)
 		return
 	}
-	writeJSON(w, http.StatusOK, found.resource)
+	writeJSON(w, http.StatusOK, found)
 }
 
-func readTable(body io.Reader) (id string, _ *table, _ error) {
-	resource, err := io.ReadAll(body)
-	if err != nil {
+func readTable(body io.Reader) (id string, resource json.RawMessage, err error) {
+	if resource, err = io.ReadAll(body); err != nil {
 		return "", nil, err
 	}
-	var definition struct {
-		TableReference struct{ TableID string }
-		Schema         struct{ Fields json.RawMessage }
-	}
-	if err := json.Unmarshal(resource, &definition); err != nil {
-		return "", nil, err
-	}
-	columns, err := bigquery.SchemaFromJSON(definition.Schema.Fields)
-	if err != nil {
-		return "", nil, err
-	}
-	schema, err := adapt.BQSchemaToStorageTableSchema(columns)
-	return definition.TableReference.TableID, &table{resource, schema}, err
+	var definition struct{ TableReference struct{ TableID string } }
+	err = json.Unmarshal(resource, &definition)
+	return definition.TableReference.TableID, resource, err
 }
 
 func refuse(w http.ResponseWriter, status int, reason, message string) {
