@@ -33,6 +33,7 @@ func (p *Progress) Begin(step string, total int64) {
 
 // Show may be called as often as there is news.
 func (p *Progress) Show(done int64) {
+	done = max(done, 0) // Work may fall behind where it began.
 	switch {
 	case p.Terminal != nil && time.Since(p.drawn) >= redrawInterval:
 		p.drawn = time.Now()

@@ -33,3 +33,12 @@ func TestALogGetsALineForEveryTenSeconds(t *testing.T) {
 		}
 	})
 }
+
+// An audit that waits for commits has more left than at first if the offsets move back.
+func TestWorkThatFallsBehindItsStartHasAnEmptyBar(t *testing.T) {
+	var terminal strings.Builder
+	p := Progress{Terminal: &terminal, step: "Waiting for commits", total: 10}
+	if p.Show(-5); !strings.Contains(terminal.String(), " ]   0% 0") {
+		t.Errorf("got %q", terminal.String())
+	}
+}

@@ -1,4 +1,4 @@
-// Package terminal keeps users' text from steering a terminal.
+// Package terminal keeps users' text from steering a terminal, shows progress, and reads the times that users type.
 package terminal
 
 import (
