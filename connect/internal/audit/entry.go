@@ -26,7 +26,7 @@ type entry struct {
 	identity digest
 	// truncates marks a delete that stands for a truncation. Such an entry is never sorted.
 	truncates bool
-	// attempt, for a row, counts the scans of its place before the one that saw it.
+	// attempt, for a row, numbers the scan of its place that saw it.
 	attempt int
 	// handle is that of a row which can be removed.
 	handle string

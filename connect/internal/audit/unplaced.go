@@ -8,10 +8,11 @@ import (
 
 	"github.com/lockstep/lockstep/connect"
 	"github.com/lockstep/lockstep/connect/internal/kafka"
+	"github.com/lockstep/lockstep/connect/internal/sieve"
 )
 
 // A record that today's config refuses or drops is unplaced: only its key in Kafka says which row is its own. An earlier
-// config may have stored it. So a repair leaves a row alone that may be such a record's, and not write an older one over it.
+// config may have stored it. So a repair does not write an older record over a row that may be such a record's.
 
 // exposure is the picks that would change one row, which no placed record accounts for.
 type exposure struct {
@@ -33,9 +34,9 @@ func kafkaKeyOf(topic string, raw *kafka.Record) digest {
 	return digest(maphash.Comparable(seed, [...]uint64{maphash.String(seed, topic), maphash.Bytes(seed, raw.Key)}))
 }
 
-// addUnplaced passes over a dropped tombstone, since today's config means its key to keep a row.
+// addUnplaced takes a keyed sink's record that today's config refuses, or else drops.
 func (l *ledger) addUnplaced(at position, raw *kafka.Record, isRefused bool, doubt reason) error {
-	if !isRefused && (raw.Value == nil || raw.Key == nil) {
+	if !isRefused && !sieve.MayHaveRow(raw) {
 		return nil
 	}
 	e := &entry{position: at, effect: connect.EffectReplace, doubt: doubt}

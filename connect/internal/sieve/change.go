@@ -42,6 +42,10 @@ type change struct {
 	partial bool
 }
 
+// MayHaveRow reports whether a record that today's config drops counts as one that an earlier config may have stored.
+// Without a key nothing says which row is its own, and a config that drops a tombstone means its key to keep a row.
+func MayHaveRow(dropped *kafka.Record) bool { return dropped.Key != nil && dropped.Value != nil }
+
 // names returns those by which a later record may know the change's row.
 func (c *change) names() (names []digest) {
 	for _, name := range []digest{c.row, c.key} {
@@ -122,8 +126,7 @@ func (d *describer) describe(ctx context.Context, p *connect.TopicPartition, raw
 	if c.effect, c.version, c.refused = x.Effect, x.Version, x.Refusal != nil; x.Effect != connect.EffectNone {
 		c.place, c.row = digestOf("place", x.Place, ""), digestOf("row", x.Place, x.Key)
 	} else {
-		// A config that drops a tombstone means its key to keep a row.
-		c.unplaced = c.refused || raw.Key != nil && raw.Value != nil && x.Key != connect.ContentKey
+		c.unplaced = c.refused || x.Key != connect.ContentKey && MayHaveRow(raw)
 	}
 	c.partial = x.Effect == connect.EffectMerge
 	for _, text := range x.Fields {
