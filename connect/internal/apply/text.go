@@ -13,18 +13,18 @@ import (
 func (p *Plan) Text() string {
 	var page terminal.Page
 	for i := range p.Steps {
-		switch s := &p.Steps[i]; {
+		s := &p.Steps[i]
+		switch {
 		case s.Action == None:
+			continue
 		case s.Action == Update:
 			page.Line("%s (%s) differs. A change restarts its tasks.", s.Name, s.File)
-			ShowDifferences(&page, s.Differences)
 		case s.State == remote.Running:
 			page.Line("%s (%s) is new.", s.Name, s.File)
-			ShowDifferences(&page, s.Differences)
 		default:
 			page.Line("%s (%s) is new, and is to be %s.", s.Name, s.File, s.State)
-			ShowDifferences(&page, s.Differences)
 		}
+		ShowDifferences(&page, s.Differences)
 	}
 	page.Line("Same as on %s: %d of %d.", p.cluster.URL(), len(p.Steps)-p.Changes(), len(p.Steps))
 	return page.String()

@@ -21,9 +21,7 @@ func ClusterConnectors(ctx context.Context, cluster *remote.Client) ([]Connector
 	}
 	var connectors []Connector
 	for _, name := range slices.Sorted(maps.Keys(configs)) {
-		config := map[string]string{}
-		maps.Copy(config, configs[name])
-		connectors = append(connectors, Connector{Name: name, From: cluster.URL(), Config: config, Remote: true})
+		connectors = append(connectors, Connector{Name: name, From: cluster.URL(), Config: configs[name], Remote: true})
 	}
 	return connectors, nil
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/connect/internal/kafka"
+	"github.com/lockstep/lockstep/connect/internal/retry"
 )
 
 // measureInterval is how stale a task's idea of the backlog may get. It does not see what the others deposit meanwhile.
@@ -64,10 +65,8 @@ func (v *Valve) AwaitRoom(ctx context.Context) (err error) {
 		if !warned {
 			v.log.Warn("taking no more messages until the staged ones are emitted; see staging.max.backlog", "topic", config.Topic, "backlog", v.backlog)
 		}
-		select {
-		case <-time.After(measureInterval):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := retry.Sleep(ctx, measureInterval); err != nil {
+			return err
 		}
 	}
 }

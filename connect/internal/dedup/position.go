@@ -2,10 +2,10 @@ package dedup
 
 import (
 	"context"
-	"encoding/base64"
 	"fmt"
 
 	"github.com/lockstep/lockstep/connect"
+	"github.com/lockstep/lockstep/connect/internal/history"
 	"github.com/lockstep/lockstep/connect/internal/store"
 )
 
@@ -35,9 +35,8 @@ func sourcePartition(p *connect.TopicPartition) connect.Value {
 	return connect.MapValue(entry(fieldTopic, connect.StringValue(p.Topic)), entry("partition", connect.Int32Value(p.Partition)))
 }
 
-// topicID is spelled as Kafka's tools spell it.
 func topicID(p *connect.TopicPartition) connect.Value {
-	return connect.StringValue(base64.RawURLEncoding.EncodeToString(p.TopicID[:]))
+	return connect.StringValue(history.TopicID(p.TopicID))
 }
 
 func (t *Topic) sourceOffset(p *connect.TopicPartition, at position) connect.SourceOffset {

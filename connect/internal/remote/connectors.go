@@ -37,12 +37,6 @@ func (c *Client) Configs(ctx context.Context) (map[string]Config, error) {
 	return configs, err
 }
 
-// Config returns one connector's.
-func (c *Client) Config(ctx context.Context, name string) (config Config, err error) {
-	err = c.Get(ctx, Path(name, "/config"), &config)
-	return config, err
-}
-
 // Meet asks a worker what it is.
 func (c *Client) Meet(ctx context.Context, plugins *catalog.Catalog) (*Cluster, error) {
 	var root struct {
