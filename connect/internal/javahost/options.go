@@ -42,7 +42,7 @@ func (o *Options) Define(def *connect.ConfigDef) {
 
 // jvmFlags returns the user's last, so that they win.
 func (o *Options) jvmFlags() string {
-	// A JVM that goes on without memory would blame records for it. The other two keep local tools from reaching into it.
+	// A JVM that goes on without memory would blame records for it. The next two flags keep local tools from reaching into it.
 	flags := []string{"-XX:+ExitOnOutOfMemoryError", "-XX:+DisableAttachMechanism", "-XX:-UsePerfData", "-Djava.awt.headless=true"}
 	if o.LoginFile != "" {
 		flags = append(flags, `"-Djava.security.auth.login.config=`+o.LoginFile+`"`)

@@ -12,7 +12,7 @@ import (
 
 // Progress is how far a sink's letters are dealt with. The zero value is that of a sink that has had no redelivery.
 type Progress struct {
-	// Done ends the letters that are.
+	// Done ends the letters that are dealt with.
 	Done history.QueueOffsets `json:"done,omitempty"`
 	// Until ends those of a redelivery that takes several rounds, and After is the last record that these have had.
 	// Rounds go by records and not by letters, since one record may have several.
@@ -69,7 +69,7 @@ type Sink struct {
 	Limit int
 }
 
-// Tally counts records, but for Unknown.
+// Tally counts records, except in Unknown.
 type Tally struct {
 	// Records are to be delivered again, and Later of them in further rounds.
 	Records int `json:"records"`

@@ -11,8 +11,9 @@ import (
 	"github.com/lockstep/lockstep/connect/internal/kafka"
 )
 
-// The headers of a dead letter. The first starts the names of Java's.
+// The headers of a dead letter.
 const (
+	// ContextPrefix starts the names of those that Java writes too.
 	ContextPrefix = "__connect.errors."
 	// StoppedHeader marks the letter of a record that failed its task. Unless a user skipped it, a later run may have delivered it.
 	StoppedHeader = "__lockstep.stopped"
