@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -140,10 +139,11 @@ func (c *auditCommand) runHere(ctx context.Context, o *operator) error {
 
 func (c *auditCommand) workerSettings(p *process) (*settings.Worker, error) {
 	setup, err := p.setup(c.Properties, settings.AnyImage)
-	props := setup.Props
 	if err != nil {
 		return nil, err
-	} else if c.Properties == "" && len(props) == 0 {
+	}
+	props := setup.Props
+	if c.Properties == "" && len(props) == 0 {
 		return nil, errors.New("name a worker with --url, or its properties file with --config, or set its CONNECT_* variables")
 	}
 	parse := settings.Parse
@@ -222,5 +222,5 @@ func (c *auditCommand) readHistory(ctx context.Context, p *process, s *settings.
 // namesFile keeps a file that happens to have a connector's name from standing in for it.
 func namesFile(text string) bool {
 	_, err := os.Stat(text)
-	return err == nil && (filepath.Base(text) != text || formatOfEnding[strings.ToLower(filepath.Ext(text))] != "")
+	return err == nil && (filepath.Base(text) != text || formatOf(text) != "")
 }

@@ -52,7 +52,7 @@ func (c *auditCommand) runOn(ctx context.Context, o *operator) error {
 func (c *auditCommand) await(ctx context.Context, o *operator, errand cluster.ErrandStatus) error {
 	errand, err := o.followErrand(ctx, c.Connector, errand)
 	if err == nil && errand.Held != "" {
-		err = errors.New(heldSentence(c.Connector, &errand))
+		err = errors.New(heldSentence(c.Connector, errand.Held))
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lockstep/lockstep/connect/internal/catalog"
+	"github.com/lockstep/lockstep/connect/internal/settings"
 )
 
 // process is what every command is given.
@@ -33,8 +34,8 @@ func commandLine(p *process, args []string) *cobra.Command {
 	} else if callsShell(args) {
 		args, root.RunE = nil, func(*cobra.Command, []string) error { return errNoShell }
 	}
-	root.AddCommand(strimziLine(p), confluentLine(p), debeziumLine(p))
 	root.SetArgs(append([]string{}, args...)) // Nil would mean os.Args.
 	root.AddCommand(distributedLine(p), standaloneLine(p), devLine(p), checkLine(p), auditLine(p), connectorsLine(p), healthLine(p), versionLine())
+	root.AddCommand(strimziLine(p), imageLine(p, "confluent", "Confluent", settings.Confluent), imageLine(p, "debezium", "Debezium", settings.Debezium))
 	return root
 }

@@ -9,9 +9,7 @@ import (
 // connectorCommands are the subcommands of `worker connectors`.
 var connectorCommands = []func(*operator) *cobra.Command{
 	listLine, statusLine, applyLine, diffLine, pauseLine, stopLine, resumeLine, restartLine, continueLine,
-	deleteLine, moveLine, redeliverLine,
-	skipLine,
-	rewindLine,
+	deleteLine, moveLine, redeliverLine, skipLine, rewindLine,
 }
 
 func connectorsLine(p *process) *cobra.Command {

@@ -68,7 +68,7 @@ func (r *redeliveryResult) Text() string {
 	var page terminal.Page
 	switch {
 	case r.Held != "":
-		page.Line("Records chosen: %d. %s", r.Given, heldSentence(r.Name, &cluster.ErrandStatus{Held: r.Held}))
+		page.Line("Records chosen: %d. %s", r.Given, heldSentence(r.Name, r.Held))
 	case r.Given+r.Superseded+r.Doubtful == 0:
 		page.Line("Connector %s has no dead letters to deliver.", r.Name)
 	default:

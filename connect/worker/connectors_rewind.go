@@ -60,7 +60,7 @@ func (r rewindResult) Text() string {
 	case r.Total == 0:
 		return sentence(fmt.Sprintf("Connector %s has committed no record from then on, so there is nothing to rewind.", r.Name)).Text()
 	case r.Held != "":
-		return sentence(fmt.Sprintf("Moved back by %d offsets. %s", r.Total, heldSentence(r.Name, &r.ErrandStatus))).Text()
+		return sentence(fmt.Sprintf("Moved back by %d offsets. %s", r.Total, heldSentence(r.Name, r.Held))).Text()
 	}
 	return sentence(fmt.Sprintf("Connector %s has read %d offsets again, and is back where it was.", r.Name, r.Total)).Text()
 }

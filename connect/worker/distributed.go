@@ -28,14 +28,6 @@ func distributedLine(p *process) *cobra.Command {
 	}
 }
 
-func confluentLine(p *process) *cobra.Command {
-	return imageLine(p, "confluent", "Confluent", settings.Confluent)
-}
-
-func debeziumLine(p *process) *cobra.Command {
-	return imageLine(p, "debezium", "Debezium", settings.Debezium)
-}
-
 func imageLine(p *process, name, maker string, image settings.Image) *cobra.Command {
 	return &cobra.Command{
 		Use:   name,

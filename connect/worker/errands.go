@@ -72,6 +72,6 @@ func mayAnswerLater(err error, answered time.Time) bool {
 }
 
 // heldSentence says how an errand goes on that waits for its connector.
-func heldSentence(name string, status *cluster.ErrandStatus) string {
-	return fmt.Sprintf("Connector %s is %s. To have it deliver the records, run: %s", name, strings.ToLower(status.Held), task.Command("resume", name))
+func heldSentence(name, held string) string {
+	return fmt.Sprintf("Connector %s is %s. To have it deliver the records, run: %s", name, strings.ToLower(held), task.Command("resume", name))
 }

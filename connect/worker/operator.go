@@ -37,9 +37,6 @@ type operator struct {
 	line     *cobra.Command
 }
 
-// printable is a result or a plan: JSON by its fields, or text for a person.
-type printable interface{ Text() string }
-
 func (o *operator) declare(flags *pflag.FlagSet) {
 	flags.StringVar(&o.url, "url", "", "the `URL` of any worker of the cluster, in place of $"+urlVariable)
 	flags.BoolVar(&o.asJSON, "json", false, "print the result as JSON")
@@ -119,7 +116,7 @@ func (o *operator) confirm(ctx context.Context, plan printable) error {
 	return errDeclined
 }
 
-// sentence is a plan of one line.
+// sentence is a plan or a message of one line.
 type sentence string
 
 func (s sentence) Text() string { return terminal.Printable(string(s)) + "\n" }

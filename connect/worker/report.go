@@ -8,8 +8,11 @@ import (
 	"unicode"
 )
 
+// printable is a result or a plan: JSON by its fields, or text for a person.
+type printable interface{ Text() string }
+
 // printReport writes a command's result as its text, or as JSON.
-func printReport(out io.Writer, report interface{ Text() string }, asJSON bool) error {
+func printReport(out io.Writer, report printable, asJSON bool) error {
 	if !asJSON {
 		_, err := io.WriteString(out, report.Text())
 		return err

@@ -38,7 +38,7 @@ type worker struct {
 	api atomic.Pointer[http.Handler]
 }
 
-// parser is [settings.Parse] or [settings.ParseStandalone].
+// parser is [settings.Parse], [settings.ParseStandalone] or [settings.Strimzi.Parse].
 type parser func(map[string]string, *catalog.Catalog) (*settings.Worker, []string, error)
 
 // newWorker checks the config and binds the listeners. It does not touch Kafka.
