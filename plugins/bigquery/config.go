@@ -241,10 +241,11 @@ func (c *config) defineAppend(def *connect.ConfigDef) {
 			return forbid(c.batchMode && c.keyed(), "it cannot be combined with upsertEnabled or deleteEnabled")
 		})
 	def.Int(&c.commitSeconds, "commitInterval", "The seconds between commits with enableBatchMode.").Default("60").Between(15, 14400).
-		OnlyFor(bufferedStreamStrategy, stagedInsertStrategy)
+		OnlyFor(bufferedStreamStrategy, stagedInsertStrategy).NoEffectIf(func() bool { return !c.batchMode }, "enableBatchMode is false.")
 	def.Millis(&c.stageInterval, "stageIntervalMs",
 		"How long appended rows wait to become visible, unless enableBatchMode is set.").
-		Default("1000").Between(1, (4 * time.Hour).Milliseconds()).OnlyFor(bufferedStreamStrategy)
+		Default("1000").Between(1, (4*time.Hour).Milliseconds()).OnlyFor(bufferedStreamStrategy).
+		NoEffectIf(func() bool { return c.batchMode }, "with enableBatchMode, commitInterval applies.")
 	def.Int(&c.concurrency, "threadPoolSize", "The most requests that a task has in flight.").Default("10").AtLeast(1)
 	def.Millis(&c.retryWait, "bigQueryRetryWait", "The first pause before a write is repeated. Later ones grow.").Default("1000")
 }

@@ -90,3 +90,27 @@ func TestRouting(t *testing.T) {
 		}
 	}
 }
+
+func TestTheUnusedIntervalHasNoEffect(t *testing.T) {
+	intervals := props{"commitInterval": "30", "stageIntervalMs": "500"}
+	batchMode := props{"useStorageWriteApi": "true", "enableBatchMode": "true"}
+	for _, c := range []struct {
+		config props
+		want   string
+	}{
+		{intervals, "commitInterval"},
+		{intervals.with(batchMode), "stageIntervalMs"},
+		{batchMode, ""},
+	} {
+		settings := connect.Configure(new(connector), leastConfig.with(c.config), connect.FileAccess{})
+		var idle []string
+		for _, setting := range settings {
+			if setting.NoEffect {
+				idle = append(idle, setting.Key.Name)
+			}
+		}
+		if err := settings.Err(); err != nil || strings.Join(idle, " ") != c.want {
+			t.Errorf("%v: got error %v and no effect for %q, want none and %q", c.config, err, idle, c.want)
+		}
+	}
+}

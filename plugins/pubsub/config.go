@@ -38,12 +38,15 @@ func (c *subscriptionConfig) Define(def *connect.ConfigDef) {
 	def.String(&c.name, "cps.subscription", "The subscription's short name.").Required().Check(pathSegment(&c.name))
 	defineAccess(def, &c.access)
 
-	def.Int(&c.pullSize, "cps.maxBatchSize", "The most messages to ask for in one pull, when not streaming.").Default("100").AtLeast(1)
+	def.Int(&c.pullSize, "cps.maxBatchSize", "The most messages to ask for in one pull, when not streaming.").Default("100").AtLeast(1).
+		NoEffectIf(func() bool { return c.streaming }, "cps.streamingPull.enabled is true.")
 	def.Bool(&c.streaming, "cps.streamingPull.enabled", "Whether to use streaming pull, which is faster.").
 		Default("false").Importance(connect.ImportanceMedium)
-	def.Long(&c.flowMessages, "cps.streamingPull.flowControlMessages", "The most unacknowledged messages on a task's streams.").Default("1000").AtLeast(1)
-	def.Long(&c.flowBytes, "cps.streamingPull.flowControlBytes", "The most bytes of unacknowledged messages on a task's streams.").Default("104857600").AtLeast(1)
-	def.Int(&c.streams, "cps.streamingPull.parallelStreams", "How many streams each task opens.").Default("1").Between(1, 64)
+	def.NoEffectIf(func() bool { return !c.streaming }, "cps.streamingPull.enabled is false.", func() {
+		def.Long(&c.flowMessages, "cps.streamingPull.flowControlMessages", "The most unacknowledged messages on a task's streams.").Default("1000").AtLeast(1)
+		def.Long(&c.flowBytes, "cps.streamingPull.flowControlBytes", "The most bytes of unacknowledged messages on a task's streams.").Default("104857600").AtLeast(1)
+		def.Int(&c.streams, "cps.streamingPull.parallelStreams", "How many streams each task opens.").Default("1").Between(1, 64)
+	})
 	def.Millis(&c.maxHold, "cps.streamingPull.maxAckExtensionMs", "How long a task keeps extending a message's deadline, streaming or not. 0 means an hour.").
 		Default("0")
 	def.Millis(&c.leaseStep, "cps.streamingPull.maxMsPerAckExtension", "How long each extension lasts, from 10 to 600 seconds. 0 means 30 seconds.").

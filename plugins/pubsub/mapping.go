@@ -69,7 +69,8 @@ func (m *mapping) Define(def *connect.ConfigDef) {
 	def.String(&m.timestampAttribute, "kafka.timestamp.attribute",
 		"The attribute with the record's timestamp, in Unix milliseconds. The default is the publish time.")
 	def.Int(&m.partitions, "kafka.partition.count", "How many partitions to spread records over. kafka_partitioner ignores it.").
-		Default("1").AtLeast(1).Importance(connect.ImportanceMedium)
+		Default("1").AtLeast(1).Importance(connect.ImportanceMedium).
+		NoEffectIf(func() bool { return m.scheme == kafkaPartitioner }, "kafka_partitioner uses all of the topic's partitions.")
 	connect.Enum(def, &m.scheme, "kafka.partition.scheme", "How a record's partition is chosen.",
 		roundRobin, hashKey, hashValue, kafkaPartitioner, byOrderingKey).Default(string(roundRobin)).Importance(connect.ImportanceMedium)
 	def.Bool(&m.useHeaders, "kafka.record.headers", "Whether attributes become headers. If false, a message with attributes becomes a struct.").

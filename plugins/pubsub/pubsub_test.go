@@ -190,3 +190,33 @@ func TestCopiesAreKnownByAttributeOrElseByMessageID(t *testing.T) {
 		t.Error("dedup.attribute is accepted where it has no effect")
 	}
 }
+
+func TestOverruledKeysHaveNoEffect(t *testing.T) {
+	const flow = "cps.streamingPull.flowControlMessages cps.streamingPull.flowControlBytes cps.streamingPull.parallelStreams"
+	for _, c := range []struct{ streaming, scheme, want string }{
+		{"false", "round_robin", flow},
+		{"true", "hash_key", "cps.maxBatchSize"},
+		{"true", "kafka_partitioner", "cps.maxBatchSize kafka.partition.count"},
+	} {
+		config := props{
+			"cps.project": "p", "cps.subscription": "s", "kafka.topic": "out",
+			"cps.streamingPull.enabled": c.streaming, "kafka.partition.scheme": c.scheme,
+			"cps.maxBatchSize": "5", "kafka.partition.count": "5",
+			"cps.streamingPull.maxAckExtensionMs": "60000", "cps.streamingPull.maxMsPerAckExtension": "10000",
+		}
+		for key := range strings.FieldsSeq(flow) {
+			config[key] = "5"
+		}
+		settings := connect.Configure(new(connector), config, connect.FileAccess{})
+		must(t, settings.Err())
+		var idle []string
+		for _, setting := range settings {
+			if setting.NoEffect {
+				idle = append(idle, setting.Key.Name)
+			}
+		}
+		if strings.Join(idle, " ") != c.want {
+			t.Errorf("streaming %s, %s: %q have no effect, want %q", c.streaming, c.scheme, idle, c.want)
+		}
+	}
+}
