@@ -136,8 +136,7 @@ func (m *cdcMapping) describe(s *shape, columns bq.Schema) (*bq.TableMetadata, e
 	if err != nil {
 		return nil, err
 	}
-	options := m.config.rowOptions()
-	keyColumns, err := options.Columns(&row.Shape{Parts: s.Parts[len(s.Parts)-keyFromEnd:][:1]})
+	keyColumns, err := m.options.Columns(&row.Shape{Parts: s.Parts[len(s.Parts)-keyFromEnd:][:1]})
 	if err != nil {
 		return nil, err
 	}

@@ -86,6 +86,7 @@ func visitFields(part row.Part, v connect.Value, visit func(field string, v conn
 // fields, the Kafka data, the key.
 type recordColumns struct {
 	config          *config
+	options         *row.Options
 	kafkaDataSchema *connect.Schema
 }
 
@@ -102,7 +103,8 @@ func newRecordColumns(config *config) recordColumns {
 	if config.trackAttempts {
 		fields = append(fields, optional("putAttemptId", connect.TypeString, ""))
 	}
-	return recordColumns{config, &connect.Schema{Type: connect.TypeStruct, Optional: true, Fields: fields}}
+	options := config.rowOptions()
+	return recordColumns{config, &options, &connect.Schema{Type: connect.TypeStruct, Optional: true, Fields: fields}}
 }
 
 // shape returns a new shape, to which the caller may add parts.

@@ -108,6 +108,7 @@ func (m *mergeMapping) fillBookkeeping(d *draft, at time.Time) {
 }
 
 // sortedMap gives equal maps equal rows: a map with a schema is stored as an array of entries.
+// Maps within the key keep their order, since sorted ones would not match the rows that tables already hold.
 func sortedMap(key connect.Value) connect.Value {
 	text := func(v connect.Value) string {
 		encoded, _ := connect.AppendJSON(nil, nil, v, connect.JSONFormat{})
@@ -153,17 +154,16 @@ func (m *mergeMapping) admitKey(t *table, d *draft) error {
 	}
 	at := len(d.values) - len(bookkeepingParts) - 1
 	part, key := d.shape.Parts[at], d.values[at]
-	options := m.config.rowOptions()
-	stored := row.Find(t.meta.Schema, options.ColumnName(part.Column))
+	stored := row.Find(t.meta.Schema, m.options.ColumnName(part.Column))
 	switch {
-	case stored == nil && !options.IgnoreUnknown && (m.config.evolution.Add || len(t.meta.Schema) == 0):
+	case stored == nil && !m.options.IgnoreUnknown && (m.config.evolution.Add || len(t.meta.Schema) == 0):
 		return nil // It is about to be added.
 	case stored == nil:
 		return fmt.Errorf("table %v has no column %q for the key: add it, or correct kafkaKeyFieldName", t.id, part.Column)
 	case part.Schema == nil, key.Type() == connect.TypeMap && !stored.Repeated:
-		return m.admitFields(t, stored, key, &options) // Each such key has fields of its own.
+		return m.admitFields(t, stored, key) // Each such key has fields of its own.
 	}
-	wanted, err := options.Columns(&row.Shape{Parts: []row.Part{part}})
+	wanted, err := m.options.Columns(&row.Shape{Parts: []row.Part{part}})
 	if err != nil {
 		return err
 	}
@@ -178,14 +178,14 @@ func (m *mergeMapping) admitKey(t *table, d *draft) error {
 }
 
 // admitFields is [mergeMapping.admitKey] for a key whose fields no schema tells.
-func (m *mergeMapping) admitFields(t *table, stored *bq.FieldSchema, key connect.Value, options *row.Options) error {
-	if stray := strayField(stored, key, options); stray != "" {
+func (m *mergeMapping) admitFields(t *table, stored *bq.FieldSchema, key connect.Value) error {
+	if stray := strayField(stored, key, m.options); stray != "" {
 		return fmt.Errorf("table %v: %w", t.id, merge.KeyChange(fmt.Sprintf("column %q has no field %q", stored.Name, stray)))
 	}
 	if m.config.partialKeys {
 		return nil
 	}
-	if missing := missingField(stored, key, options); missing != "" {
+	if missing := missingField(stored, key, m.options); missing != "" {
 		return fmt.Errorf("table %v: %w. If the producer only leaves out fields that are null, set allowMissingKeyFields=true", t.id,
 			merge.KeyChange(fmt.Sprintf("a key lacks the field %q of column %q", missing, stored.Name)))
 	}

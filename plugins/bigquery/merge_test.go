@@ -398,3 +398,26 @@ func TestAwkwardNamesStayNames(t *testing.T) {
 	s.open(byMerge.with(props{"kafkaKeyFieldName": "order", "realTimeViewSuffix": "_now"})).store(record)
 	s.expect("SELECT * FROM d.`select -- 注文_now`", `{"from' = 1 --":"'","order":{"id":1}}`)
 }
+
+func TestAdmittingASchemalessKeyAllocatesNothing(t *testing.T) {
+	c := &config{upsert: true, keyColumn: "k", partitionColumn: "created-at"}
+	c.rows.SanitizeNames = true
+	m := &mergeMapping{recordColumns: newRecordColumns(c), stage: new(jobStage)}
+	to := &table{meta: &bq.TableMetadata{Schema: bq.Schema{
+		{Name: "k", Type: bq.RecordFieldType, Schema: bq.Schema{{Name: "id", Type: bq.IntegerFieldType}}},
+	}}}
+	record := change(0, 1, 1)
+	record.Key = schemaless(`{"id":1}`)
+	d := &draft{record: &record}
+	if err := m.draft(t.Context(), d.record, d); err != nil {
+		t.Fatal(err)
+	}
+	allocations := testing.AllocsPerRun(100, func() {
+		if err := m.admitKey(to, d); err != nil {
+			t.Fatal(err)
+		}
+	})
+	if allocations > 0 {
+		t.Errorf("got %v allocations for each record, want none", allocations)
+	}
+}
