@@ -49,7 +49,7 @@ func (c *jsonConverter) Define(def *connect.ConfigDef) {
 			c.content, err = c.decoder.parseSchema([]byte(text))
 		}
 		return err
-	}).Importance(connect.ImportanceHigh)
+	}).Importance(connect.ImportanceHigh).NoEffectIf(func() bool { return c.content != nil && !c.schemasEnabled }, "schemas.enable is false.")
 }
 
 func (c *jsonConverter) IsPlainJSON(raw []byte) bool {
@@ -114,10 +114,12 @@ func (c *jsonConverter) Encode(_ context.Context, _ string, schema *connect.Sche
 		}
 		suffix = []byte("}")
 	}
-	if c.scratch, err = connect.AppendJSON(c.scratch[:0], schema, value, c.format()); err != nil {
+	text, err := connect.AppendJSON(c.scratch, schema, value, c.format())
+	c.scratch = mapping.Reusable(text)
+	if err != nil {
 		return nil, err
 	}
-	return bytes.Join([][]byte{prefix, c.scratch, suffix}, nil), nil
+	return bytes.Join([][]byte{prefix, text, suffix}, nil), nil
 }
 
 func (c *jsonConverter) envelopePrefix(schema *connect.Schema) ([]byte, error) {

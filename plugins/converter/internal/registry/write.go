@@ -25,14 +25,16 @@ func (c *converter) Encode(ctx context.Context, topic string, schema *connect.Sc
 		e = c.compileEncoder(ctx, key)
 		c.encoders.put(key, e, c.capacity)
 	}
+	var message []byte
 	err := e.err
 	if err == nil {
-		c.scratch, err = e.value.encode(append(c.scratch[:0], e.value.frame...), value)
+		message, err = e.value.encode(append(c.scratch, e.value.frame...), value)
+		c.scratch = mapping.Reusable(message)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", mapping.Errorf("Failed to serialize %s data from topic %s", formatNames[c.format.Type()], topic), err)
 	}
-	return bytes.Clone(c.scratch), nil
+	return bytes.Clone(message), nil
 }
 
 func (c *converter) compileEncoder(ctx context.Context, key writeKey) *entry[framedEncoder] {
