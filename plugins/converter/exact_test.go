@@ -39,6 +39,8 @@ func TestJSONLosesNothingUnlessLenient(t *testing.T) {
 		{envelope(`null`, `{"x":{"a":1,"b":2,"a":3}}`), `the same name, in field "a"`, `{"x":{"a":3,"b":2}}`},
 		{envelope(`null`, wideObject(2*fewKeys, "k000007")), `the same name, in field "k000007"`, `"k000007":1`},
 		{envelope(structSchema, `{"a":1,"a":2}`), `the same name, in field "a"`, `{"a":2,`},
+		{envelope(int8Schema, `1,"payload":2`), `the same name, in field "payload"`, `"payload":2}`},
+		{envelope(int8Schema, `300,"schema":null`), `the same name, in field "schema"`, `{"schema":null,"payload":300}`},
 		{envelope(pairsSchema, `[[1,2],[4,5],[1,3]]`), `the same key`, `[[1,3],[4,5]]`},
 		{envelope(structSchema, `{"a":1,"x":[{}]}`), `its schema lacks, in field "x"`, `{"a":1,"b":null,"c":7}`},
 		{envelope(`null`, `{"s":["\ud83d"]}`), `no character, in field "s"`, "\ufffd"},
@@ -65,6 +67,22 @@ func TestJSONLosesNothingUnlessLenient(t *testing.T) {
 	wantRefusal(t, configured(t, "JsonConverter", schemaless), `{"a":1}{"a":2}`, "Invalid message: more text follows")
 	decode(t, configured(t, "JsonConverter", schemaless), "{}\r\n\x00")
 	decode(t, configured(t, "JsonConverter", props{"schema.content": structSchema}), `{"a":1,"left out on purpose":2}`)
+}
+
+func TestARepeatedPayloadIsRefusedAfterAKnownSchema(t *testing.T) {
+	c := configured(t, "JsonConverter", nil)
+	decode(t, c, envelope(int8Schema, `1`))
+	wantFault(t, c, envelope(int8Schema, `1,"payload":2`), `the same name, in field "payload"`)
+}
+
+func TestSchemaContentHasNoEffectWithoutSchemas(t *testing.T) {
+	for enable, want := range map[string]bool{"true": false, "false": true} {
+		for _, s := range connect.Configure(create(t, "JsonConverter"), props{"schemas.enable": enable, "schema.content": int8Schema}, connect.FileAccess{}) {
+			if s.Key.Name == "schema.content" && (s.NoEffect != want || s.Err != nil) {
+				t.Errorf("schemas.enable=%s: got %+v", enable, s)
+			}
+		}
+	}
 }
 
 func TestANullKeyDoesNotBecomeText(t *testing.T) {

@@ -50,13 +50,19 @@ func (e *envelopeReader) read(d *decoder, raw []byte) (*connect.Schema, connect.
 }
 
 func splitEnvelope(r *reader) (schema, payload span, err error) {
-	extra := false
+	extra, repeated := false, ""
 	if c := r.peek(); c == '{' {
 		for ok := r.enter('}'); ok; ok = r.more('}') {
 			switch key, place := r.key(), r.skip(); string(key) {
 			case "schema":
+				if schema != (span{}) {
+					repeated = "schema"
+				}
 				schema = place
 			case "payload":
+				if payload != (span{}) {
+					repeated = "payload"
+				}
 				payload = place
 			default:
 				extra = true
@@ -68,6 +74,8 @@ func splitEnvelope(r *reader) (schema, payload span, err error) {
 	}
 	if extra || schema == (span{}) || payload == (span{}) {
 		r.fail(errNoEnvelope)
+	} else if repeated != "" && !r.lenient {
+		r.fail(mapping.InField(errRepeated, repeated))
 	}
 	r.endDocument()
 	return schema, payload, r.err
