@@ -156,3 +156,14 @@ func FuzzOutboxPayloads(f *testing.F) {
 		outcome(t, configured(t, "EventRouter", props{"table.expand.json.payload": "true"}), outboxRecord(t, true, payload))
 	})
 }
+
+func TestAKeyFieldReplacementHasNoEffectWithoutItsRegex(t *testing.T) {
+	for regex, want := range map[string]bool{"": true, "(.*)": false} {
+		config := props{"topic.regex": ".*", "topic.replacement": "all", "key.field.regex": regex, "key.field.replacement": "$1"}
+		for _, s := range connect.Configure(new(tableRouter), config, connect.FileAccess{}) {
+			if s.Key.Name == "key.field.replacement" && (s.NoEffect != want || s.Err != nil) {
+				t.Errorf("key.field.regex=%s: got %+v", regex, s)
+			}
+		}
+	}
+}

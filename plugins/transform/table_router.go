@@ -36,7 +36,8 @@ func (r *tableRouter) Define(def *connect.ConfigDef) {
 	def.Bool(&r.keepsKeysApart, "key.enforce.uniqueness", "Whether each key gets a field that says which table it is from.").Default("true")
 	def.String(&r.keyField, "key.field.name", "The name of that field.").Default(r.defaultKeyField)
 	r.identifiers.defineRegex(def, "key.field.regex", "If this matches the old topic, key.field.replacement takes its place in that field.")
-	r.identifiers.defineReplacement(def, "key.field.replacement", "The field's value, in which $1 and ${name} stand for groups.")
+	r.identifiers.defineReplacement(def, "key.field.replacement", "The field's value, in which $1 and ${name} stand for groups.").
+		NoEffectIf(func() bool { return r.identifiers.pattern == "" }, "key.field.regex is not set.")
 	connect.Enum(def, &r.adjustment, "schema.name.adjustment.mode", "How the names of the new schemas are made fit for Avro.",
 		adjustNone, adjustAvro, adjustUnicode).Default(string(adjustNone))
 	for _, key := range []string{"logical.table.cache.size", "logical.destination.cache.size"} {
