@@ -69,6 +69,10 @@ func (x *extractNewRecordState) defineDeletes(def *connect.ConfigDef) {
 		default:
 			x.deletes = deleteToNullRow
 		}
+		if x.routeBy != "" && x.keepTombstones && x.deletes == deleteToNothing {
+			// A tombstone has no row to be routed by, so the delete stands in for it.
+			x.deletes = deleteToTombstone
+		}
 		return nil
 	})
 	const old = " Debezium 2's key, which counts only without delete.tombstone.handling.mode."
@@ -106,6 +110,8 @@ func (x *extractNewRecordState) Apply(ctx context.Context, record *connect.Recor
 		return false, errNoRowAfter
 	case !hasRow && op != opDelete, image == &plan.before && x.deletes == deleteToNothing:
 		return false, nil
+	case image == &plan.before && x.routeBy != "" && plan.lacksOldRoute(event):
+		return false, errNoOldRoute(x.routeBy)
 	case !hasRow && x.deletes == deleteToMarkedRow:
 		return false, errors.New(`the delete event has no row in its field "before" to rewrite: set delete.tombstone.handling.mode=tombstone`)
 	}

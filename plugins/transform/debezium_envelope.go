@@ -62,6 +62,8 @@ type foundField struct {
 	getter field.Getter
 	// parent is nil for a field of the envelope itself.
 	parent *field.Getter
+	// path is set without a schema, where only the event tells whether it has the field.
+	path field.Path
 }
 
 func (f *foundField) get(event connect.Value) connect.Value {
@@ -94,6 +96,8 @@ func findEnvelopeFields(wanted []envelopeField, envelope *connect.Schema) ([]fou
 		if f.Name = w.as; envelope != nil {
 			f.Schema = field.Basics(f.getter.Schema)
 			f.Schema.Optional = true
+		} else if f.path = (field.Path{w.name}); w.parent != "" {
+			f.path = field.Path{w.parent, w.name}
 		}
 		found = append(found, f)
 	}
@@ -105,15 +109,31 @@ type envelopePlan struct {
 	before, after imagePlan
 	op            field.Getter
 	headers       []foundField
+	// oldRoute is the old row's route.by.field, without its default.
+	oldRoute  field.Getter
+	connector field.Getter
+}
+
+// lacksOldRoute reports whether a delete may have lost its route.by.field. For a column that the
+// database did not log, Debezium gives null, or "" if the column is NOT NULL.
+func (p *envelopePlan) lacksOldRoute(event connect.Value) bool {
+	if strings.TrimSpace(stringOrEmpty(p.oldRoute.Get(event))) != "" {
+		return false
+	}
+	connector := stringOrEmpty(p.connector.Get(event))
+	logsWholeRows := connector == "mysql" || connector == "mariadb"
+	return !logsWholeRows || p.before.row.Get(event).IsNull()
+}
+
+func stringOrEmpty(v connect.Value) string {
+	if v.Type() != connect.TypeString {
+		return ""
+	}
+	return v.Text()
 }
 
 // operation returns "" for an event that names none.
-func (p *envelopePlan) operation(event connect.Value) string {
-	if op := p.op.Get(event); op.Type() == connect.TypeString {
-		return op.Text()
-	}
-	return ""
-}
+func (p *envelopePlan) operation(event connect.Value) string { return stringOrEmpty(p.op.Get(event)) }
 
 func (p *envelopePlan) addHeaders(record *connect.Record, event connect.Value) {
 	if len(p.headers) > 0 {
@@ -121,12 +141,20 @@ func (p *envelopePlan) addHeaders(record *connect.Record, event connect.Value) {
 	}
 	for i := range p.headers {
 		h := &p.headers[i]
-		record.Headers = append(record.Headers, connect.Header{Key: h.Name, Value: connect.NewData(h.Schema, h.get(event))})
+		if value := h.get(event); !value.IsNull() || h.path == nil || h.path.IsIn(event) {
+			record.Headers = append(record.Headers, connect.Header{Key: h.Name, Value: connect.NewData(h.Schema, value)})
+		}
 	}
 }
 
 func errNoRoute(column string) error {
 	return fmt.Errorf("route.by.field: the row has no STRING column %q", column)
+}
+
+func errNoOldRoute(column string) error {
+	return fmt.Errorf("route.by.field: the deleted row has no value in column %q, so its topic is unknown. "+
+		"In PostgreSQL, set the table's REPLICA IDENTITY to FULL, and give every row a value. To pass the deletes that are already written, "+
+		"use errors.tolerance=all with a dead letter queue, and remove their rows by hand", column)
 }
 
 // imagePlan makes a record of an event's row before or after the change.
@@ -140,6 +168,8 @@ type imagePlan struct {
 func (x *extractNewRecordState) plan(envelope *connect.Schema) (*envelopePlan, error) {
 	p := new(envelopePlan)
 	p.op, _ = field.Path{"op"}.In(envelope, false)
+	p.connector, _ = field.Path{"source", "connector"}.In(envelope, false)
+	p.oldRoute, _ = field.Path{"before", x.routeBy}.In(envelope, false)
 	var err error
 	if p.headers, err = findEnvelopeFields(x.headers, envelope); err != nil {
 		return nil, err

@@ -56,7 +56,6 @@ func TestExtractNewRecordState(t *testing.T) {
 	for _, schema := range []string{envelope, ""} {
 		expect(t, "a misspelt route", outcome(t, misspelt, recordOf(t, schema, events[0])), `error: no STRING column "zoen"`)
 		expect(t, "a null route", outcome(t, route, recordOf(t, schema, event("c", "null", before+"}"))), before+"}")
-		expect(t, "no row to route by", outcome(t, route, recordOf(t, schema, event("d", "null", "null"))), "null")
 		expect(t, "a truncation", outcome(t, unwrap, recordOf(t, schema, events[3])), "null truncation")
 		expect(t, "a delete without a row", outcome(t, unwrap, recordOf(t, schema, event("d", "null", "null"))), "null")
 		expect(t, "a delete without a row", outcome(t, rewrite, recordOf(t, schema, event("d", "null", "null"))), "error: no row")
@@ -67,6 +66,43 @@ func TestExtractNewRecordState(t *testing.T) {
 	expect(t, "not an envelope", outcome(t, unwrap, recordOf(t, "", order)), order)
 	expect(t, "MongoDB's", outcome(t, unwrap, recordOf(t, "", event("c", "null", `"{}"`))), "error: relational database")
 	expect(t, "wrapped", outcome(t, unwrap, recordOf(t, "", `{"schema":{},"payload":`+events[0]+`}`)), "error: schemas.enable=true")
+}
+
+func TestRoutingLosesNoDelete(t *testing.T) {
+	const (
+		row      = `"type":"struct","optional":true,"fields":[{"field":"zone","type":"string","optional":true,"default":"us"}]`
+		envelope = `{"type":"struct","name":"db.orders.Envelope","fields":[{"field":"before",` + row + `},{"field":"after",` + row + `},
+			{"field":"source","type":"struct","fields":[{"field":"connector","type":"string"}]},{"field":"op","type":"string"}]}`
+		mode    = "delete.tombstone.handling.mode"
+		refusal = `error: no value in column "zone", so its topic is unknown. In PostgreSQL, set the table's REPLICA IDENTITY to FULL`
+	)
+	for _, c := range []struct{ key, value, connector, before, want string }{
+		{mode, "tombstone", "postgresql", `{"zone":"eu"}`, "null topic=eu"},
+		{mode, "tombstone", "postgresql", `{"zone":null}`, refusal},
+		{mode, "tombstone", "postgresql", `{"zone":""}`, refusal},
+		{mode, "tombstone", "postgresql", `null`, refusal},
+		{mode, "tombstone", "mysql", `{"zone":null}`, "null"},
+		{mode, "tombstone", "mysql", `null`, refusal},
+		{mode, "delete-to-tombstone", "postgresql", `{"zone":null}`, refusal},
+		{mode, "rewrite", "postgresql", `{"zone":null}`, refusal},
+		{mode, "rewrite-with-tombstone", "postgresql", `{"zone":"eu"}`, `{"zone":"eu","__deleted":"true"} topic=eu`},
+		{mode, "drop", "postgresql", `{"zone":null}`, "dropped"},
+		{"replace.null.with.default", "true", "postgresql", `{"zone":null}`, refusal},
+		{"drop.tombstones", "false", "postgresql", `{"zone":"eu"}`, "null topic=eu"},
+		{"drop.tombstones", "false", "postgresql", `{"zone":null}`, refusal},
+	} {
+		unwrap := configured(t, "ExtractNewRecordState", props{"route.by.field": "zone", c.key: c.value})
+		event := fmt.Sprintf(`{"before":%s,"after":null,"source":{"connector":%q},"op":"d"}`, c.before, c.connector)
+		for _, schema := range []string{envelope, ""} {
+			expect(t, c, outcome(t, unwrap, recordOf(t, schema, event)), c.want)
+		}
+	}
+}
+
+func TestAFieldThatASchemalessEventLacksMakesNoHeader(t *testing.T) {
+	unwrap := configured(t, "ExtractNewRecordState", props{"add.headers": "op,ts_ms,table,lsn,id"})
+	record := recordOf(t, "", `{"after":{"a":1},"source":{"table":null},"op":"c"}`)
+	expect(t, "headers", outcome(t, unwrap, record), `{"a":1} __op="c" __table=null`)
 }
 
 func TestADroppedColumnMayHaveACommaInItsName(t *testing.T) {

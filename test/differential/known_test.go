@@ -76,6 +76,9 @@ var known = []knownDifference{
 	{"ExtractNewRecordState", "is an error without its row", func(d *difference) bool {
 		return strings.Contains(d.ours.Cause, "event has no row") && strings.Contains(string(d.input.Value), `"after":null`)
 	}},
+	{"ExtractNewRecordState", "a delete that it cannot route", func(d *difference) bool {
+		return d.isEvent("d") && strings.Contains(d.ours.Cause, "the deleted row has no value in column")
+	}},
 	{"ExtractNewRecordState", "it gives the others their defaults", func(d *difference) bool {
 		return d.plugin.Config["drop.fields.header.name"] != "" && d.javaTookDefaults()
 	}},
