@@ -11,6 +11,7 @@ import (
 	"github.com/lockstep/lockstep/connect"
 	"github.com/lockstep/lockstep/connect/decimal"
 	"github.com/lockstep/lockstep/connect/javatext"
+	"github.com/lockstep/lockstep/connect/logical"
 )
 
 // The layouts of a Date, a Time and a Timestamp.
@@ -20,11 +21,8 @@ const (
 	TimestampLayout = DateLayout + "T" + TimeLayout
 )
 
-const (
-	millisPerDay = 24 * 60 * 60 * 1000
-	// The time to read a number grows faster than its length.
-	maxNumberBytes = 1000
-)
+// The time to read a number grows faster than its length.
+const maxNumberBytes = 1000
 
 // AppendTime appends a Date, a Time or a Timestamp, and reports whether v is one. The schema may be nil.
 func AppendTime(dst []byte, schema *connect.Schema, v connect.Value) ([]byte, bool) {
@@ -34,14 +32,14 @@ func AppendTime(dst []byte, schema *connect.Schema, v connect.Value) ([]byte, bo
 	name, millis := v.Logical(), v.Int()
 	if name == "" && schema != nil {
 		if name = schema.Name; name == connect.LogicalDate {
-			millis *= millisPerDay
+			millis *= logical.MillisPerDay
 		}
 	}
 	layout := TimestampLayout
 	switch {
 	case name == connect.LogicalDate:
 		layout = DateLayout
-	case name == connect.LogicalTime && millis == millisPerDay:
+	case name == connect.LogicalTime && millis == logical.MillisPerDay:
 		return append(dst, "24:00:00.000Z"...), true
 	case name == connect.LogicalTime:
 		layout = TimeLayout

@@ -29,6 +29,22 @@ const (
 // Day is the unit of dates.
 const Day = 24 * time.Hour
 
+// MillisPerDay is also the largest [connect.LogicalTime].
+const MillisPerDay = 24 * 60 * 60 * 1000
+
+// Physical returns the type that holds one of Connect's own four logical types, or [connect.TypeNull] for any other name.
+func Physical(name string) connect.Type {
+	switch name {
+	case connect.LogicalDecimal:
+		return connect.TypeBytes
+	case connect.LogicalDate, connect.LogicalTime:
+		return connect.TypeInt32
+	case connect.LogicalTimestamp:
+		return connect.TypeInt64
+	}
+	return connect.TypeNull
+}
+
 // Type is a logical type. The zero Type is plain.
 type Type struct {
 	Kind Kind

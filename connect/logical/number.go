@@ -2,6 +2,7 @@ package logical
 
 import (
 	"errors"
+	"math"
 	"math/big"
 	"strconv"
 
@@ -45,6 +46,20 @@ func Number(schema *connect.Schema, v connect.Value) (decimal.Number, error) {
 		return decimal.Number{}, errors.New("the decimal's schema has no scale")
 	}
 	return scaled(v.Bytes(), scale)
+}
+
+// Integer returns n as an integer type, and reports whether it fits.
+func Integer(typ connect.Type, n int64) (connect.Value, bool) {
+	switch typ {
+	case connect.TypeInt8:
+		return connect.Int8Value(int8(n)), math.MinInt8 <= n && n <= math.MaxInt8
+	case connect.TypeInt16:
+		return connect.Int16Value(int16(n)), math.MinInt16 <= n && n <= math.MaxInt16
+	case connect.TypeInt32:
+		return connect.Int32Value(int32(n)), math.MinInt32 <= n && n <= math.MaxInt32
+	default:
+		return connect.Int64Value(n), true
+	}
 }
 
 func finite(n decimal.Number, ok bool) (decimal.Number, error) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/lockstep/lockstep/connect"
 	"github.com/lockstep/lockstep/connect/literal"
+	"github.com/lockstep/lockstep/connect/logical"
 	"github.com/lockstep/lockstep/plugins/converter/internal/mapping"
 )
 
@@ -154,7 +155,7 @@ func (g *guesser) temporal(text []byte) (guess, int) {
 		return g.named(connect.LogicalTimestamp, 0, connect.Int64Value(t.UnixMilli())), len(literal.TimestampLayout)
 	}
 	if t, ok := parse(literal.DateLayout); ok {
-		return g.named(connect.LogicalDate, 0, connect.Int32Value(int32(t.UnixMilli()/mapping.MillisPerDay))), len(literal.DateLayout)
+		return g.named(connect.LogicalDate, 0, connect.Int32Value(int32(t.UnixMilli()/logical.MillisPerDay))), len(literal.DateLayout)
 	}
 	if t, ok := parse(literal.TimeLayout); ok {
 		return g.named(connect.LogicalTime, 0, connect.Int32Value(int32(t.AddDate(1970, 0, 0).UnixMilli()))), len(literal.TimeLayout)
@@ -243,7 +244,7 @@ func unify(items []guess) (common *connect.Schema, values []connect.Value, ok bo
 	}
 	if isPlainInteger(common) {
 		for i, value := range values {
-			values[i], _ = mapping.Integer(common.Type, value.Int())
+			values[i], _ = logical.Integer(common.Type, value.Int())
 		}
 	}
 	return common, values, true

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/lockstep/lockstep/connect"
+	"github.com/lockstep/lockstep/connect/logical"
 	"github.com/lockstep/lockstep/plugins/converter/internal/mapping"
 )
 
@@ -111,7 +112,7 @@ func (d *decoder) readBoolean(n *node) connect.Value {
 
 func (d *decoder) readInteger(n *node) connect.Value {
 	if short, end := readShortNumber(d.text, d.pos); end != invalid && short.scale == 0 {
-		if value, fits := mapping.Integer(n.schema.Type, short.integer()); fits {
+		if value, fits := logical.Integer(n.schema.Type, short.integer()); fits {
 			d.pos = end
 			return value
 		}
@@ -127,7 +128,7 @@ func (d *decoder) readInteger(n *node) connect.Value {
 	} else {
 		number, whole = wholeNumber(text)
 	}
-	value, fits := mapping.Integer(n.schema.Type, number)
+	value, fits := logical.Integer(n.schema.Type, number)
 	if !whole || !fits {
 		d.failRange(n.schema.Type, text)
 	}
@@ -221,7 +222,7 @@ func (d *decoder) readDate(n *node) connect.Value {
 
 func (d *decoder) readTime(n *node) connect.Value {
 	value := d.readTemporal(n, "Invalid type for Time, underlying representation should be integer but was %s")
-	if millis := value.Int(); millis < 0 || millis > mapping.MillisPerDay {
+	if millis := value.Int(); millis < 0 || millis > logical.MillisPerDay {
 		d.fail(mapping.ErrTimeRange)
 	}
 	return value

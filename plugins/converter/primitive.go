@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/connect"
+	"github.com/lockstep/lockstep/connect/logical"
 	"github.com/lockstep/lockstep/plugins/converter/internal/mapping"
 )
 
@@ -53,7 +54,7 @@ func (c primitiveConverter) Decode(_ context.Context, _ string, raw []byte) (*co
 		return c.schema, connect.Float64Value(math.Float64frombits(bits)), nil
 	default:
 		// Narrowing is what gives a short or an integer its sign.
-		value, _ := mapping.Integer(c.schema.Type, int64(bits))
+		value, _ := logical.Integer(c.schema.Type, int64(bits))
 		return c.schema, value, nil
 	}
 }

@@ -134,9 +134,9 @@ func asInKey(schema *connect.Schema, v connect.Value) (*connect.Schema, connect.
 	switch {
 	case schema == nil || !v.Type().IsInteger() || v.Nanos() != 0:
 	case schema.Name == connect.LogicalDate && v.Int() == 0,
-		schema.Name == connect.LogicalTimestamp && 0 <= v.Int() && v.Int() < millisPerDay:
+		schema.Name == connect.LogicalTimestamp && 0 <= v.Int() && v.Int() < logical.MillisPerDay:
 		return &timeSchema, v
-	case schema.Name == connect.LogicalTimestamp && v.Int()%millisPerDay == 0:
+	case schema.Name == connect.LogicalTimestamp && v.Int()%logical.MillisPerDay == 0:
 		return nil, connect.MillisValue(connect.LogicalDate, v.Int())
 	}
 	return schema, v
@@ -171,7 +171,7 @@ func (t castTarget) fromInteger(n int64) (connect.Value, error) {
 	case connect.TypeFloat64:
 		return connect.Float64Value(float64(n)), nil
 	default:
-		if v, fits := integerOf(t.typ, n); fits {
+		if v, fits := logical.Integer(t.typ, n); fits {
 			return v, nil
 		}
 		return t.misfit("number")

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/lockstep/lockstep/connect"
+	"github.com/lockstep/lockstep/connect/logical"
 )
 
 const (
@@ -246,10 +247,10 @@ func TestCastKeepsTheTextOfStoredKeys(t *testing.T) {
 		given            connect.Value
 		inKey, elsewhere string
 	}{
-		{&timestampSchema, connect.Int64Value(2 * millisPerDay), "1970-01-03", "1970-01-03T00:00:00.000Z"},
+		{&timestampSchema, connect.Int64Value(2 * logical.MillisPerDay), "1970-01-03", "1970-01-03T00:00:00.000Z"},
 		{&timestampSchema, connect.Int64Value(-1), "1969-12-31T23:59:59.999Z", "1969-12-31T23:59:59.999Z"},
 		{&dateSchema, connect.Int32Value(0), "00:00:00.000Z", "1970-01-01"},
-		{nil, connect.MillisValue(connect.LogicalDate, millisPerDay), "86400000", "1970-01-02"},
+		{nil, connect.MillisValue(connect.LogicalDate, logical.MillisPerDay), "86400000", "1970-01-02"},
 	} {
 		record := &connect.Record{Key: connect.NewData(c.schema, c.given), Value: connect.NewData(c.schema, c.given)}
 		for _, name := range []string{"Cast$Key", "Cast$Value"} {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/lockstep/lockstep/connect"
 	"github.com/lockstep/lockstep/connect/literal"
+	"github.com/lockstep/lockstep/connect/logical"
 )
 
 type insertHeader struct {
@@ -44,7 +45,7 @@ func parseLiteral(text string) connect.Data {
 		return connect.NewData(&timestampSchema, connect.Int64Value(t.UnixMilli()))
 	}
 	if t, err := time.Parse(literal.DateLayout, text); err == nil {
-		return connect.NewData(&dateSchema, connect.Int32Value(int32(t.UnixMilli()/millisPerDay)))
+		return connect.NewData(&dateSchema, connect.Int32Value(int32(t.UnixMilli()/logical.MillisPerDay)))
 	}
 	if t, err := time.Parse(literal.TimestampLayout, "1970-01-01T"+text); err == nil {
 		return connect.NewData(&timeSchema, connect.Int32Value(int32(t.UnixMilli())))

@@ -54,7 +54,7 @@ func (m *maskField) plan(schema *connect.Schema) (*connect.Schema, field.Func, e
 
 func (m *maskField) mask(schema *connect.Schema, typ connect.Type) (connect.Value, error) {
 	isDecimal := logical.Of(schema).Kind == logical.Decimal
-	isTime := schema != nil && logicalTypes[schema.Name].IsInteger()
+	isTime := schema != nil && logical.Physical(schema.Name).IsInteger()
 	switch {
 	case typ == connect.TypeString:
 		return connect.StringValue(m.replacement), nil
@@ -89,7 +89,7 @@ func maskNumber(replacement string, schema *connect.Schema, typ connect.Type) (c
 	case !exact:
 		return connect.Value{}, field.Errorf("Unable to convert %s to a Decimal of scale %d", replacement, scale)
 	case typ == connect.TypeStruct:
-		scaleValue, _ := integerOf(schema.Fields[0].Schema.Type, scale)
+		scaleValue, _ := logical.Integer(schema.Fields[0].Schema.Type, scale)
 		return connect.StructValue(scaleValue, unscaled), nil
 	default:
 		return unscaled, nil

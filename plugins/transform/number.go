@@ -10,21 +10,6 @@ import (
 	"github.com/lockstep/lockstep/connect/decimal"
 )
 
-// integerOf converts n to an integer type, and reports whether it fits.
-func integerOf(typ connect.Type, n int64) (v connect.Value, fits bool) {
-	switch typ {
-	case connect.TypeInt8:
-		v = connect.Int8Value(int8(n))
-	case connect.TypeInt16:
-		v = connect.Int16Value(int16(n))
-	case connect.TypeInt32:
-		v = connect.Int32Value(int32(n))
-	default:
-		v = connect.Int64Value(n)
-	}
-	return v, v.Int() == n
-}
-
 func floatOf(typ connect.Type, f float64) connect.Value {
 	if typ == connect.TypeFloat32 {
 		return connect.Float32Value(float32(f))

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/lockstep/lockstep/connect"
+	"github.com/lockstep/lockstep/connect/logical"
 	"github.com/lockstep/lockstep/plugins/transform/internal/field"
 )
 
@@ -70,7 +71,7 @@ func (s *setSchemaMetadata) label(old *connect.Schema) (*connect.Schema, error) 
 		schema.Version = int32(s.version)
 	}
 	// Whoever reads a logical type relies on its form.
-	if typ, isLogical := logicalTypes[schema.Name]; isLogical && schema.Name != old.Name && typ != schema.Type {
+	if typ := logical.Physical(schema.Name); typ != connect.TypeNull && schema.Name != old.Name && typ != schema.Type {
 		return nil, field.Errorf("Invalid schema: %s is the name of a %v, not of a %v", schema.Name, typ, schema.Type)
 	}
 	return &schema, nil

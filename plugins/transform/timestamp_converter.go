@@ -154,7 +154,7 @@ func (c *timestampConverter) fromClock(source logical.Type, v connect.Value, uni
 	case err != nil:
 		return v, err
 	case c.target == formTime && clock == logical.Day:
-		return timeValue(millisPerDay, hasSchema), nil
+		return timeValue(logical.MillisPerDay, hasSchema), nil
 	case (c.target == formTime || c.target == formString) && (clock < 0 || clock >= logical.Day):
 		return v, errors.New("the time is not within a day: only target.type=unix holds it")
 	default:
@@ -188,8 +188,8 @@ func (c *timestampConverter) write(t time.Time, unixUnit time.Duration, hasSchem
 		}
 		return connect.Int64Value(count), nil
 	}
-	timeOfDay := (millis%millisPerDay + millisPerDay) % millisPerDay
-	switch days := (millis - timeOfDay) / millisPerDay; {
+	timeOfDay := (millis%logical.MillisPerDay + logical.MillisPerDay) % logical.MillisPerDay
+	switch days := (millis - timeOfDay) / logical.MillisPerDay; {
 	case !fits, c.target == formDate && days != int64(int32(days)):
 		return connect.Value{}, errBeyondRange
 	case c.target == formString:

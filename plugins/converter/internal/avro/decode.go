@@ -7,6 +7,7 @@ import (
 
 	"github.com/lockstep/lockstep/connect"
 	"github.com/lockstep/lockstep/connect/arena"
+	"github.com/lockstep/lockstep/connect/logical"
 	"github.com/lockstep/lockstep/plugins/converter/internal/mapping"
 )
 
@@ -148,11 +149,11 @@ func (d *decoder) readBoolean(*node) connect.Value {
 
 func (d *decoder) readInt(n *node) connect.Value {
 	number := d.long()
-	value, fits := mapping.Integer(n.schema.Type, number)
+	value, fits := logical.Integer(n.schema.Type, number)
 	switch {
 	case !fits:
 		return d.malformed("A number is beyond " + n.schema.Type.String())
-	case n.time && (number < 0 || number > mapping.MillisPerDay):
+	case n.time && (number < 0 || number > logical.MillisPerDay):
 		return d.fail(mapping.ErrTimeRange)
 	}
 	return value

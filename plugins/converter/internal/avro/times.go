@@ -41,7 +41,7 @@ func bindTime(s *connect.Schema, t *avroType) registry.Encoder {
 	from, to := logical.Of(s), t.meaning()
 	return func(dst []byte, v connect.Value) ([]byte, error) {
 		n, err := mapping.Retime(v, from, to)
-		if _, fits := mapping.Integer(connectTypes[t.kind], n); err == nil && !fits {
+		if _, fits := logical.Integer(connectTypes[t.kind], n); err == nil && !fits {
 			err = mapping.Errorf("A number is beyond Avro %s", t.kind)
 		}
 		return binary.AppendVarint(dst, n), err

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/connect"
+	"github.com/lockstep/lockstep/connect/logical"
 )
 
 // The parameters of schemas that mean the same in every format.
@@ -19,25 +20,18 @@ const (
 	Precision = "connect.decimal.precision"
 )
 
-var logicalTypes = map[string]connect.Type{
-	connect.LogicalDecimal:   connect.TypeBytes,
-	connect.LogicalDate:      connect.TypeInt32,
-	connect.LogicalTime:      connect.TypeInt32,
-	connect.LogicalTimestamp: connect.TypeInt64,
-}
-
 // IsLogical reports whether s is one of Connect's logical types.
-func IsLogical(s *connect.Schema) bool { return logicalTypes[s.Name] != connect.TypeNull }
+func IsLogical(s *connect.Schema) bool { return logical.Physical(s.Name) != connect.TypeNull }
 
 // Logical returns the schema of a logical type. A decimal still needs its scale.
 func Logical(name string) *connect.Schema {
-	return &connect.Schema{Type: logicalTypes[name], Name: name, Version: 1}
+	return &connect.Schema{Type: logical.Physical(name), Name: name, Version: 1}
 }
 
 // CheckLogical refuses a schema that has a logical type's name and not its form.
 func CheckLogical(s *connect.Schema) error {
-	if IsLogical(s) && s.Type != logicalTypes[s.Name] {
-		return Errorf("Invalid schema: %s must be of type %v, not %v", s.Name, logicalTypes[s.Name], s.Type)
+	if IsLogical(s) && s.Type != logical.Physical(s.Name) {
+		return Errorf("Invalid schema: %s must be of type %v, not %v", s.Name, logical.Physical(s.Name), s.Type)
 	}
 	if _, ok := IntParameter(s, "scale"); !ok && s.Name == connect.LogicalDecimal {
 		return Error("Invalid Decimal schema: its scale parameter is missing or not an integer")

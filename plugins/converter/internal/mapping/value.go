@@ -1,7 +1,6 @@
 package mapping
 
 import (
-	"math"
 	"math/big"
 	"slices"
 	"strconv"
@@ -11,25 +10,8 @@ import (
 	"github.com/lockstep/lockstep/connect/javatext"
 )
 
-// MillisPerDay is also the largest [connect.LogicalTime].
-const MillisPerDay = 24 * 60 * 60 * 1000
-
 // ErrTimeRange is a [connect.LogicalTime] outside the day.
 const ErrTimeRange = Error("Time values must use number of milliseconds greater than 0 and less than 86400000")
-
-// Integer returns n as an integer type, and reports whether it fits.
-func Integer(typ connect.Type, n int64) (connect.Value, bool) {
-	switch typ {
-	case connect.TypeInt8:
-		return connect.Int8Value(int8(n)), math.MinInt8 <= n && n <= math.MaxInt8
-	case connect.TypeInt16:
-		return connect.Int16Value(int16(n)), math.MinInt16 <= n && n <= math.MaxInt16
-	case connect.TypeInt32:
-		return connect.Int32Value(int32(n)), math.MinInt32 <= n && n <= math.MaxInt32
-	default:
-		return connect.Int64Value(n), true
-	}
-}
 
 // Rescale returns the same decimal at another scale. It fails rather than
 // round, or move the point by more than 1,000 places.

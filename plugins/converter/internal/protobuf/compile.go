@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/lockstep/lockstep/connect"
+	"github.com/lockstep/lockstep/connect/logical"
 	"github.com/lockstep/lockstep/plugins/converter/internal/mapping"
 )
 
@@ -237,7 +238,7 @@ func zeroOf(typ connect.Type, declared any) connect.Value {
 	case connect.TypeBytes:
 		return connect.BytesValue([]byte(text))
 	default:
-		value, _ := mapping.Integer(typ, whole)
+		value, _ := logical.Integer(typ, whole)
 		return value
 	}
 }
@@ -263,13 +264,13 @@ func (c *compiler) enumField(n *fieldNode) {
 }
 
 func (c *compiler) messageField(n *fieldNode) (err error) {
-	logical := n.message.logicalName()
-	if n.child, err = c.message(n.message, c.wrapNullable, logical != "" || n.message.isEntry); err != nil {
+	logicalName := n.message.logicalName()
+	if n.child, err = c.message(n.message, c.wrapNullable, logicalName != "" || n.message.isEntry); err != nil {
 		return err
 	}
 	switch n.schema = n.child.schema; {
-	case logical != "":
-		return applyLogicalType(n, logical)
+	case logicalName != "":
+		return applyLogicalType(n, logicalName)
 	case n.isMap && !n.child.beyondRecursion:
 		key, value := n.schema.Fields[0].Schema, n.schema.Fields[1].Schema
 		n.schema = &connect.Schema{Type: connect.TypeMap, Name: mapName(n.schema.Name), Key: key, Elem: value}

@@ -14,6 +14,7 @@ import (
 	"github.com/lockstep/lockstep/connect"
 	"github.com/lockstep/lockstep/connect/arena"
 	"github.com/lockstep/lockstep/connect/decimal"
+	"github.com/lockstep/lockstep/connect/logical"
 	"github.com/lockstep/lockstep/plugins/converter/internal/mapping"
 )
 
@@ -265,7 +266,7 @@ func (d *decoder) numberOf(f *fieldNode, bits uint64) (connect.Value, error) {
 	default:
 	}
 	// A later schema may have narrowed the field. Protobuf's libraries then cut the number.
-	value, fits := mapping.Integer(f.typ, n)
+	value, fits := logical.Integer(f.typ, n)
 	switch {
 	case !fits || !holds(f.kind, n):
 		return value, mapping.Errorf("A number is beyond %v", cmp.Or(f.params["connect.type"], f.kind.String()))

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	secondsPerDay = mapping.MillisPerDay / 1000
+	secondsPerDay = logical.MillisPerDay / 1000
 	nanosPerMilli = int64(time.Millisecond)
 )
 
@@ -73,7 +73,7 @@ func readDecimal(fields []connect.Value, scale int64) (connect.Value, error) {
 func readDate(fields []connect.Value) (connect.Value, error) {
 	year, month, day := int(fields[0].Int()), time.Month(fields[1].Int()), int(fields[2].Int())
 	date := time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
-	days, fits := mapping.Integer(connect.TypeInt32, date.Unix()/secondsPerDay)
+	days, fits := logical.Integer(connect.TypeInt32, date.Unix()/secondsPerDay)
 	if !fits || year < 1 || date.Month() != month || date.Day() != day {
 		return connect.Value{}, mapping.Error("Invalid Date: it is not a whole day of the calendar")
 	}
