@@ -51,7 +51,7 @@ linters:
         plugin-converter:
           list-mode: lax
           files: ["**/plugins/converter/**", "!$test"]
-          allow: [github.com/lockstep/lockstep/plugins/converter, github.com/lockstep/lockstep/plugins/internal/arena]
+          allow: [github.com/lockstep/lockstep/plugins/converter]
           deny: &other-plugins
             - pkg: github.com/lockstep/lockstep/plugins
               desc: plugins do not build on one another
@@ -88,7 +88,7 @@ linters:
         plugin-transform:
           list-mode: lax
           files: ["**/plugins/transform/**", "!$test"]
-          allow: [github.com/lockstep/lockstep/plugins/transform, github.com/lockstep/lockstep/plugins/internal/arena]
+          allow: [github.com/lockstep/lockstep/plugins/transform]
           deny: *other-plugins
         sarama:
           list-mode: lax
