@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -48,9 +47,7 @@ func (s *errandScene) resend(request Resend) (*history.Errand, error) {
 			add(p)
 		}
 	}
-	slices.SortFunc(e.Moves, func(a, b history.Move) int {
-		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
-	})
+	slices.SortFunc(e.Moves, func(a, b history.Move) int { return a.Name().Compare(b.Name()) })
 
 	switch {
 	case picks > history.MaxPicks:

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -44,9 +43,7 @@ func (n *Node) sinkOffsets(ctx context.Context, d *catalog.Definition) ([]Offset
 	err := n.withGroup(d, func(group sinkGroup) error {
 		state, err := group.read(ctx)
 		positions := state.Positions
-		for _, p := range slices.SortedFunc(maps.Keys(positions), func(a, b kafka.PartitionName) int {
-			return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
-		}) {
+		for _, p := range slices.SortedFunc(maps.Keys(positions), kafka.PartitionName.Compare) {
 			topic, _ := json.Marshal(p.Topic)
 			offsets = append(offsets, Offset{
 				Partition: fmt.Appendf(nil, `{%q:%s,%q:%d}`, keyTopic, topic, keyPartition, p.Partition),

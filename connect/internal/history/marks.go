@@ -11,6 +11,7 @@ import (
 
 	"github.com/lockstep/lockstep/connect"
 	"github.com/lockstep/lockstep/connect/internal/kafka"
+	"github.com/lockstep/lockstep/connect/internal/partition"
 	"github.com/lockstep/lockstep/connect/internal/store"
 )
 
@@ -169,7 +170,7 @@ func (b *Book) Take(generation int32, marks map[*connect.TopicPartition]Mark) *M
 	}
 	covered := make(map[slot]bool)
 	var s *sheet
-	for _, p := range slices.SortedFunc(maps.Keys(marks), comparePartitions) {
+	for _, p := range slices.SortedFunc(maps.Keys(marks), partition.Compare) {
 		if s == nil || s.key.Topic != p.Topic || len(s.Marks) == marksPerSheet {
 			id := fmt.Sprintf("%d.%d.%d.%d", own.Serial, generation, own.Read, p.Partition)
 			s = &sheet{key: b.key(kindMarks, p.Topic, id), stamp: own, TopicID: TopicID(p.TopicID), Marks: make(map[int32]Mark)}
@@ -188,10 +189,6 @@ func (b *Book) Take(generation int32, marks map[*connect.TopicPartition]Mark) *M
 		}
 	}
 	return m
-}
-
-func comparePartitions(a, b *connect.TopicPartition) int {
-	return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
 }
 
 // Of returns a partition's mark.

@@ -144,9 +144,7 @@ func (h *holdings) take(ctx context.Context, c *Consumer) (a *Assignment, _ erro
 
 // give passes on what the group has granted under a ticket, unless the tenure is over.
 func (h *holdings) give(g *grant, t ticket) {
-	slices.SortFunc(g.partitions, func(a, b connect.TopicPartition) int {
-		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
-	})
+	slices.SortFunc(g.partitions, func(a, b connect.TopicPartition) int { return NameOf(&a).Compare(NameOf(&b)) })
 	h.change(func() {
 		if g.tenure.life.Err() == nil {
 			h.granted, g.tenure.ticket = g, t

@@ -1,7 +1,6 @@
 package kafka
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -61,9 +60,7 @@ func newSequencer(client *Client) *sequencer {
 // lend gives each lane its partition's sequence, once no other call has that. GiveBack is due after an error too.
 func (s *sequencer) lend(ctx context.Context, lanes []*lane) (giveBack func(), _ error) {
 	// Calls that all wait in one order cannot wait for each other.
-	lanes = slices.SortedFunc(slices.Values(lanes), func(a, b *lane) int {
-		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
-	})
+	lanes = slices.SortedFunc(slices.Values(lanes), func(a, b *lane) int { return a.Compare(b.PartitionName) })
 	giveBack = func() {
 		for _, l := range lanes {
 			if l.sequence == nil {

@@ -2,7 +2,11 @@
 // It lets the rules of the commit protocols do without a Kafka client.
 package partition
 
-import "github.com/lockstep/lockstep/connect"
+import (
+	"cmp"
+
+	"github.com/lockstep/lockstep/connect"
+)
 
 // Name is a partition as offset commits name it: without its topic's ID.
 type Name struct {
@@ -12,6 +16,14 @@ type Name struct {
 
 // NameOf returns a partition's name.
 func NameOf(p *connect.TopicPartition) Name { return Name{p.Topic, p.Partition} }
+
+// Compare orders names by topic, and then by number.
+func (n Name) Compare(other Name) int {
+	return cmp.Or(cmp.Compare(n.Topic, other.Topic), cmp.Compare(n.Partition, other.Partition))
+}
+
+// Compare orders partitions by their names.
+func Compare(a, b *connect.TopicPartition) int { return NameOf(a).Compare(NameOf(b)) }
 
 // Offsets holds an offset for each of some partitions.
 type Offsets map[*connect.TopicPartition]int64

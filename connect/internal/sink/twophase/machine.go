@@ -111,7 +111,7 @@ func (m *Machine) Decide(id string, token connect.Token, ends partition.Offsets)
 		burdens[p] = burden(m.Entry(p))
 	}
 	anchor := slices.MinFunc(slices.Collect(maps.Keys(ends)), func(a, b *connect.TopicPartition) int {
-		return cmp.Or(cmp.Compare(burdens[a], burdens[b]), compare(a, b))
+		return cmp.Or(cmp.Compare(burdens[a], burdens[b]), partition.Compare(a, b))
 	})
 	m.stages = append(m.stages, &stage{Outcome: checkpoint.Outcome{Stage: id}, token: token, ends: ends, anchor: anchor})
 	return nil
@@ -201,8 +201,4 @@ func burden(p *checkpoint.Entry) int {
 		size += len(r.Note)
 	}
 	return size
-}
-
-func compare(a, b *connect.TopicPartition) int {
-	return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
 }

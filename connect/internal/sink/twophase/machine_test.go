@@ -38,7 +38,7 @@ func expectSteps(t *testing.T, m *Machine, want ...string) {
 		if step.Publish != "" {
 			got = append(got, "publish "+string(step.Publish))
 		}
-		for _, p := range slices.SortedFunc(maps.Keys(step.Commit), compare) {
+		for _, p := range slices.SortedFunc(maps.Keys(step.Commit), partition.Compare) {
 			got = append(got, fmt.Sprintf("%d@%d %s", p.Partition, step.Commit[p].Offset, step.Commit[p].Metadata))
 		}
 	}

@@ -169,7 +169,7 @@ func (w *world) land(r request, partly bool) bool {
 	if r.from.fenced && w.flaw != unfenced {
 		return false
 	}
-	for _, p := range slices.SortedFunc(maps.Keys(r.positions), compare) {
+	for _, p := range slices.SortedFunc(maps.Keys(r.positions), partition.Compare) {
 		if !partly || w.random.IntN(2) == 0 {
 			w.stored[partition.NameOf(p)] = r.positions[p]
 			w.logf("  %d at %d: %.200s", p.Partition, r.positions[p].Offset, r.positions[p].Metadata)
