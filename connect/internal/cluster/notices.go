@@ -32,8 +32,7 @@ func (n *Node) Acknowledge(ctx context.Context, name string, through time.Time) 
 	if _, err := n.Connector(name); err != nil {
 		return err
 	}
-	n.store.Statuses.DropNotices(name, func(notice store.Notice) bool { return through.IsZero() || !notice.Time.After(through) })
-	return n.store.Statuses.Flush(ctx)
+	return n.store.Statuses.RemoveNotices(ctx, name, func(notice store.Notice) bool { return through.IsZero() || !notice.Time.After(through) })
 }
 
 // noteRemoved adds offsets to their partition's notice, and returns once that is stored. A task that starts anew may report some again.
@@ -47,13 +46,12 @@ func (n *Node) noteRemoved(ctx context.Context, unit store.Unit, removed connect
 	if earlier, found := statuses.Notices(unit.Connector)[subject]; found && earlier.Last <= last {
 		first, count = earlier.First, earlier.Counters[task.CountRemovedUnread]+min(count, last-earlier.Last)
 	}
-	statuses.PutNotice(unit.Connector, subject, store.Notice{
+	return statuses.KeepNotice(ctx, unit.Connector, subject, store.Notice{
 		Kind: store.NoticeRemoved, Time: time.Now(), Task: &unit.Task, First: first, Last: last,
 		Counters: map[string]int64{task.CountRemovedUnread: count},
 		Error: fmt.Sprintf("Kafka removed %d of the offsets %d to %d of topic %s, partition %d before they were read. The sink went on without their records.",
 			count, first, last, removed.Topic, removed.Partition),
 	})
-	return statuses.Flush(ctx)
 }
 
 // keepLastError saves what a stop is about to erase: why a unit has failed, or what last went wrong in a task. The caller holds the lock.

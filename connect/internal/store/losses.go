@@ -88,11 +88,12 @@ func connectorOfOffset(key string) string {
 }
 
 func connectorOfStatus(r *kafka.Record) string {
-	if use, ok := strings.CutPrefix(string(r.Key), topicStatusPrefix); ok {
-		_, name, _ := strings.Cut(use, subjectSeparator)
+	key := string(r.Key)
+	if strings.HasPrefix(key, topicStatusPrefix) || strings.HasPrefix(key, noticePrefix) {
+		_, name, _ := strings.Cut(key, subjectSeparator)
 		return name
 	}
-	unit, _ := parseStatusKey(string(r.Key))
+	unit, _ := parseStatusKey(key)
 	return unit.Connector
 }
 

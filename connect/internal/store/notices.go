@@ -1,7 +1,9 @@
 package store
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"time"
 )
 
@@ -58,4 +60,37 @@ func (s *Statuses) DropNotices(connector string, chosen func(Notice) bool) {
 			s.queue(s.notices.tombstone(connector, subject))
 		}
 	}
+}
+
+// KeepNotice is [Statuses.PutNotice], and fails unless the topic then shows the notice.
+func (s *Statuses) KeepNotice(ctx context.Context, connector, subject string, notice Notice) error {
+	s.PutNotice(connector, subject, notice)
+	if err := s.Flush(ctx); err != nil {
+		return err
+	}
+	if !s.shows(connector, subject, notice) {
+		return errors.New("a notice could not be written to the status topic; the worker's log says why")
+	}
+	return nil
+}
+
+// RemoveNotices is [Statuses.DropNotices], and fails if the topic then still shows one of them.
+func (s *Statuses) RemoveNotices(ctx context.Context, connector string, chosen func(Notice) bool) error {
+	before := s.Notices(connector)
+	s.DropNotices(connector, chosen)
+	if err := s.Flush(ctx); err != nil {
+		return err
+	}
+	for subject, notice := range before {
+		if chosen(notice) && s.shows(connector, subject, notice) {
+			return errors.New("a notice could not be removed from the status topic; the worker's log says why")
+		}
+	}
+	return nil
+}
+
+// shows tells a notice from others on its subject by its time.
+func (s *Statuses) shows(connector, subject string, notice Notice) bool {
+	stored, found := s.Notices(connector)[subject]
+	return found && stored.Time.Equal(notice.Time)
 }

@@ -115,7 +115,7 @@ func (s *Statuses) Put(unit Unit, status Status) {
 // Delete queues the removal of a unit's status.
 func (s *Statuses) Delete(unit Unit) { s.queue(statusRecord(unit, nil)) }
 
-// Flush returns once all that was queued before it shows in [Statuses.Get].
+// Flush returns once all that was queued before it shows in [Statuses.Get], or has failed to be written, which is only logged.
 func (s *Statuses) Flush(ctx context.Context) error {
 	flushed := make(chan struct{})
 	s.enqueue(func() { s.flushed = append(s.flushed, flushed) })
