@@ -1513,6 +1513,7 @@ components:
               headers: {$ref: "#/components/schemas/RawHeaders"}
     PreviewRequest:
       type: object
+      additionalProperties: false
       required: [config]
       properties:
         config: {$ref: "#/components/schemas/SubmittedConfig"}

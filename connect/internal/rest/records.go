@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 
 	"github.com/go-chi/chi/v5"
@@ -94,6 +96,11 @@ func readPreviewRequest(r *http.Request) (cluster.PreviewRequest, error) {
 		return request, err
 	case members["config"] == nil:
 		return request, badRequest(`The request body must have the form {"config": {...}}`)
+	}
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		if name != "config" && name != "limit" && name != "records" {
+			return request, badRequest("The request body has the unknown member %.100q. It may have config, limit and records", name)
+		}
 	}
 	if request.Config, err = parseConfig(members["config"], "The config"); err != nil {
 		return request, err
