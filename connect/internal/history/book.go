@@ -122,6 +122,9 @@ func (b *Book) addRevision(entry store.HistoryEntry) error {
 	if err := json.Unmarshal(entry.Value, &read); err != nil {
 		return err
 	}
+	if err := read.check(); err != nil {
+		return err
+	}
 	r := b.revisions[entry.Topic]
 	if r == nil {
 		r = &revisions{}
@@ -221,10 +224,6 @@ func (b *Book) Meet(ctx context.Context, topic string, shape kafka.TopicShape, s
 	case l.TopicID != id && shape.ID != [16]byte{}:
 		b.Lineages[topic], err = l.successor(id)
 		remade = true
-	case shape.ID == [16]byte{} && len(l.Segments) > 0 && len(l.last().Start) > shape.Partitions:
-		// Only a new topic has fewer partitions. Without IDs, that is the one sign of it.
-		b.Lineages[topic], err = l.successor(id)
-		b.Lineages[topic].FormerID, remade = "", true
 	}
 	if err == nil {
 		b.Lineages[topic].Cluster = shape.Cluster
@@ -237,7 +236,7 @@ func (b *Book) borrow(ctx context.Context, topic, id string) (*Lineage, error) {
 	best := &Lineage{TopicID: id}
 	for _, entry := range entries {
 		other := &Lineage{}
-		if json.Unmarshal(entry.Value, other) != nil {
+		if json.Unmarshal(entry.Value, other) != nil || other.check() != nil {
 			continue // Its own group will say so.
 		}
 		if other.TopicID != id {

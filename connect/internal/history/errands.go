@@ -155,16 +155,16 @@ func (a *Archive) errands(ctx context.Context, chosen func(store.HistoryKey) boo
 }
 
 // stopKey has an entry of its own, since a user's request does not wait for the step that the leader is at.
-func stopKey(e *Errand) store.HistoryKey { return store.HistoryKey{Kind: kindErrandStop, ID: e.Group} }
+func stopKey(group string) store.HistoryKey { return store.HistoryKey{Kind: kindErrandStop, ID: group} }
 
 // KeepStop records that a user has stopped the connector during an errand.
 func (a *Archive) KeepStop(ctx context.Context, e *Errand) error {
-	return a.store.Write(ctx, store.HistoryEntry{HistoryKey: stopKey(e), Value: fmt.Append(nil, e.Serial)})
+	return a.store.Write(ctx, store.HistoryEntry{HistoryKey: stopKey(e.Group), Value: fmt.Append(nil, e.Serial)})
 }
 
 // HasStop reports whether that was so.
 func (a *Archive) HasStop(ctx context.Context, e *Errand) (bool, error) {
-	entries, err := a.store.Read(ctx, func(k store.HistoryKey) bool { return k == stopKey(e) })
+	entries, err := a.store.Read(ctx, func(k store.HistoryKey) bool { return k == stopKey(e.Group) })
 	return len(entries) > 0 && string(entries[0].Value) == fmt.Sprint(e.Serial), err
 }
 

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/lockstep/lockstep/connect"
+	"github.com/lockstep/lockstep/connect/internal/kafka"
 	"github.com/lockstep/lockstep/connect/internal/order"
 )
 
@@ -23,5 +24,13 @@ func TestRanksRiseAfterARewindToBeforeLossesThatNoPlanHasSeen(t *testing.T) {
 			t.Fatalf("offset %d has era %d, after %d", offset, era, last)
 		}
 		last = era
+	}
+}
+
+func TestFewerPartitionsAloneDoNotShowANewTopic(t *testing.T) {
+	l := &Lineage{TopicID: TopicID([16]byte{1}), Segments: []Segment{{Segment: order.Segment{Start: []int64{0, 0}}}}}
+	b := &Book{Lineages: map[string]*Lineage{"t": l}}
+	if remade, err := b.Meet(t.Context(), "t", kafka.TopicShape{Partitions: 1}, nil); remade || err != nil {
+		t.Errorf("got %v, %v", remade, err)
 	}
 }

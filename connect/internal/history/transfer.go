@@ -25,6 +25,19 @@ func belongsTo(group string) func(store.HistoryKey) bool {
 	}
 }
 
+// isReadable checks the kinds that are not in a [Book].
+func (t Transferred) isReadable(group string) bool {
+	switch t.Key.Kind {
+	case kindErrand:
+		var e Errand
+		return json.Unmarshal(t.Value, &e) == nil && e.Group == group
+	case kindRereading:
+		r := Rereading{Letters: QueueOffsets{}}
+		return json.Unmarshal(t.Value, &r) == nil && r.Letters != nil
+	}
+	return t.Value != nil
+}
+
 // Export returns all that is kept of a group, oldest first.
 func (a *Archive) Export(ctx context.Context, group string) ([]Transferred, error) {
 	entries, err := a.store.Read(ctx, belongsTo(group))
@@ -39,7 +52,7 @@ func (a *Archive) Export(ctx context.Context, group string) ([]Transferred, erro
 func (a *Archive) Import(ctx context.Context, group string, transferred []Transferred) error {
 	entries := make([]store.HistoryEntry, len(transferred))
 	for i, t := range transferred {
-		if !belongsTo(group)(t.Key) || t.Value == nil || t.Key.Kind == kindErrand && json.Unmarshal(t.Value, new(Errand)) != nil {
+		if !belongsTo(group)(t.Key) || !t.isReadable(group) {
 			return fmt.Errorf("%w: entry %d is not one of group %s", ErrUnusable, i, group)
 		}
 		entries[i] = store.HistoryEntry{HistoryKey: t.Key, Value: t.Value}
@@ -47,7 +60,8 @@ func (a *Archive) Import(ctx context.Context, group string, transferred []Transf
 	if _, err := a.parse(group, slices.DeleteFunc(slices.Clone(entries), func(e store.HistoryEntry) bool { return e.Group == "" })); err != nil {
 		return fmt.Errorf("%w: %w", ErrUnusable, err)
 	}
-	earlier, err := a.store.Read(ctx, belongsTo(group))
+	// A stop does not move, since only a pending errand needs it. One left here would be taken for that of a later errand with its serial.
+	earlier, err := a.store.Read(ctx, func(k store.HistoryKey) bool { return belongsTo(group)(k) || k == stopKey(group) })
 	if err != nil {
 		return err
 	}
