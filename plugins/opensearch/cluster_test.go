@@ -37,6 +37,8 @@ type cluster struct {
 	mappingsFixed bool
 	// mappingsHidden has it forbid the reading of mappings.
 	mappingsHidden bool
+	// settingsFixed has it forbid every change of a setting.
+	settingsFixed bool
 	// generated counts the IDs that it has made up.
 	generated int
 	// lastBulk is the body of the latest.
@@ -177,7 +179,7 @@ func (c *cluster) serveIndex(w http.ResponseWriter, r *http.Request, body []byte
 		c.indexes[name] = &storedIndex{uuid: rand.Text(), mappings: definition.Mappings, documents: make(map[string]document)}
 	case stored == nil:
 		refusal{404, "index_not_found_exception", name}.answer(w, r, nil)
-	case route == "GET _mapping" && c.mappingsHidden:
+	case route == "GET _mapping" && c.mappingsHidden, route == "PUT _settings" && c.settingsFixed:
 		w.WriteHeader(http.StatusForbidden)
 		fmt.Fprint(w, `{"error":{"type":"security_exception","reason":"no permissions"},"status":403}`)
 	case route == "GET _mapping":

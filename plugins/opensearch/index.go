@@ -57,7 +57,7 @@ func (t *target) forgetIndex() {
 	t.exists.Store(false)
 	t.fields.Store(nil)
 	t.plain.Store(false)
-	t.prolonged.Store(false)
+	t.prolonged.Store(nil)
 }
 
 // ensureIndex creates an index without the inferred fields, which would replace those of the user's templates.

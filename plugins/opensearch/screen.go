@@ -130,7 +130,7 @@ func (t *task) screenKeys(ctx context.Context, b *bulk, batch *connect.Batch, l 
 			return err
 		}
 		to.refreshedFor.Store(current)
-		to.prolonged.Store(false)
+		to.prolonged.Store(nil)
 	}
 	found, err := t.fetchEach(ctx, to, wanted, t.searchIDs)
 	if err == nil && len(found) > 0 {

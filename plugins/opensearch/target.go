@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/lockstep/lockstep/connect"
 	"github.com/lockstep/lockstep/connect/changedata"
@@ -51,8 +52,9 @@ type target struct {
 	warned atomic.Bool
 	// plain says that it is no alias, and unshared that no other topic writes to it by key.
 	plain, unshared atomic.Bool
-	// prolonged says that it has been asked to remember deletes for longer.
-	prolonged atomic.Bool
+	// prolonged is when it was last asked to remember deletes for longer, and forgetful is set once the log says that it would not.
+	prolonged atomic.Pointer[time.Time]
+	forgetful atomic.Bool
 	// refreshedFor is the name of the alias's write index when it was last refreshed.
 	refreshedFor atomic.Value
 }
