@@ -131,13 +131,12 @@ func appendHex(dst []byte, n int64) []byte {
 	return dst
 }
 
-func (m *cdcMapping) describe(id tableID, s *shape, columns bq.Schema) (*bq.TableMetadata, error) {
-	meta, err := m.config.describeDestination(id, s, columns)
+func (m *cdcMapping) describe(s *shape, columns bq.Schema) (*bq.TableMetadata, error) {
+	meta, err := m.config.describeDestination(s, columns)
 	if err != nil {
 		return nil, err
 	}
-	options := m.config.rowOptions()
-	keyColumns, err := options.Columns(&row.Shape{Parts: s.Parts[len(s.Parts)-keyFromEnd:][:1]})
+	keyColumns, err := m.options.Columns(&row.Shape{Parts: s.Parts[len(s.Parts)-keyFromEnd:][:1]})
 	if err != nil {
 		return nil, err
 	}

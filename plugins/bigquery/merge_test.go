@@ -107,6 +107,7 @@ func TestKeysOfEveryShape(t *testing.T) {
 		return typed(fieldID+`,{"field":"region","type":"string","optional":true}`, payload)
 	}
 	for name, keys := range map[string][3]connect.Data{
+		"plain":       {schemaless(`"a"`), schemaless(`"a"`), schemaless(`"b"`)},
 		"null member": {pair(`{"id":1}`), pair(`{"id":1,"region":null}`), pair(`{"id":1,"region":""}`)},
 		"map": {
 			jsonDecoder(true).Defer(fmt.Appendf(nil, mapKey, `{"a":1,"b":2}`)),
@@ -396,4 +397,27 @@ func TestAwkwardNamesStayNames(t *testing.T) {
 	record.Value = typed(`{"field":"from' = 1 --","type":"string"}`, `{"from' = 1 --":"'"}`)
 	s.open(byMerge.with(props{"kafkaKeyFieldName": "order", "realTimeViewSuffix": "_now"})).store(record)
 	s.expect("SELECT * FROM d.`select -- 注文_now`", `{"from' = 1 --":"'","order":{"id":1}}`)
+}
+
+func TestAdmittingASchemalessKeyAllocatesNothing(t *testing.T) {
+	c := &config{upsert: true, keyColumn: "k", partitionColumn: "created-at"}
+	c.rows.SanitizeNames = true
+	m := &mergeMapping{recordColumns: newRecordColumns(c), stage: new(jobStage)}
+	to := &table{meta: &bq.TableMetadata{Schema: bq.Schema{
+		{Name: "k", Type: bq.RecordFieldType, Schema: bq.Schema{{Name: "id", Type: bq.IntegerFieldType}}},
+	}}}
+	record := change(0, 1, 1)
+	record.Key = schemaless(`{"id":1}`)
+	d := &draft{record: &record}
+	if err := m.draft(t.Context(), d.record, d); err != nil {
+		t.Fatal(err)
+	}
+	allocations := testing.AllocsPerRun(100, func() {
+		if err := m.admitKey(to, d); err != nil {
+			t.Fatal(err)
+		}
+	})
+	if allocations > 0 {
+		t.Errorf("got %v allocations for each record, want none", allocations)
+	}
 }

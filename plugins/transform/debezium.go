@@ -69,6 +69,10 @@ func (x *extractNewRecordState) defineDeletes(def *connect.ConfigDef) {
 		default:
 			x.deletes = deleteToNullRow
 		}
+		if x.routeBy != "" && x.keepTombstones && x.deletes == deleteToNothing {
+			// A tombstone has no row to be routed by, so the delete stands in for it.
+			x.deletes = deleteToTombstone
+		}
 		return nil
 	})
 	const old = " Debezium 2's key, which counts only without delete.tombstone.handling.mode."
@@ -103,9 +107,11 @@ func (x *extractNewRecordState) Apply(ctx context.Context, record *connect.Recor
 		record.Truncation, record.Key, record.Value = true, connect.Data{}, connect.Data{}
 		return true, nil
 	case image == &plan.before && slices.Contains(opsWithRow, op):
-		return false, errors.New(`the change event has no row in its field "after"`)
+		return false, errNoRowAfter
 	case !hasRow && op != opDelete, image == &plan.before && x.deletes == deleteToNothing:
 		return false, nil
+	case image == &plan.before && x.routeBy != "" && plan.lacksOldRoute(event):
+		return false, errNoOldRoute(x.routeBy)
 	case !hasRow && x.deletes == deleteToMarkedRow:
 		return false, errors.New(`the delete event has no row in its field "before" to rewrite: set delete.tombstone.handling.mode=tombstone`)
 	}
@@ -119,13 +125,17 @@ func (x *extractNewRecordState) Apply(ctx context.Context, record *connect.Recor
 
 // The values of an event's field "op".
 const (
+	opUpdate   = "u"
 	opDelete   = "d"
 	opTruncate = "t"
 )
 
-var opsWithRow = []string{"c", "r", "u"}
+var opsWithRow = []string{"c", "r", opUpdate}
 
-var errWrappedEvent = errors.New("the change event is wrapped in a schema and a payload: set value.converter.schemas.enable=true")
+var (
+	errWrappedEvent = errors.New("the change event is wrapped in a schema and a payload: set value.converter.schemas.enable=true")
+	errNoRowAfter   = errors.New(`the change event has no row in its field "after"`)
+)
 
 func isWrappedEvent(v connect.Value) bool {
 	return v.Type() == connect.TypeMap && looksLikeEvent(v.Lookup("payload"))
@@ -168,6 +178,8 @@ func (x *extractNewRecordState) unwrap(ctx context.Context, record *connect.Reco
 		switch topic := image.route.Get(row); {
 		case !topic.IsNull() && topic.Type() != connect.TypeString:
 			return errNoRoute(x.routeBy)
+		case topic.IsNull() && image.row.Schema == nil && !(field.Path{x.routeBy}).IsIn(row):
+			return errNoRoute(x.routeBy) // Without a schema, a misspelt column would pass for a null.
 		case strings.TrimSpace(topic.Text()) != "":
 			record.Topic = strings.Clone(topic.Text()) // Topics are kept as keys of maps, for longer than a batch lives.
 		}

@@ -3,7 +3,6 @@ package transform
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/lockstep/lockstep/connect"
@@ -19,13 +18,12 @@ type tableRouter struct {
 	keyField            string
 	adjustment          nameAdjustment
 
-	routes nameCache[*tableRoute]
+	routes routeCache[*tableRoute]
 }
 
 // tableRoute is what becomes of one topic's records. Its topic is "" if they are left alone.
 type tableRoute struct {
 	topic string
-	err   error
 
 	keyEditor       field.Editor
 	keys, envelopes connect.SchemaCache[*connect.Schema]
@@ -38,7 +36,8 @@ func (r *tableRouter) Define(def *connect.ConfigDef) {
 	def.Bool(&r.keepsKeysApart, "key.enforce.uniqueness", "Whether each key gets a field that says which table it is from.").Default("true")
 	def.String(&r.keyField, "key.field.name", "The name of that field.").Default(r.defaultKeyField)
 	r.identifiers.defineRegex(def, "key.field.regex", "If this matches the old topic, key.field.replacement takes its place in that field.")
-	r.identifiers.defineReplacement(def, "key.field.replacement", "The field's value, in which $1 and ${name} stand for groups.")
+	r.identifiers.defineReplacement(def, "key.field.replacement", "The field's value, in which $1 and ${name} stand for groups.").
+		NoEffectIf(func() bool { return r.identifiers.pattern == "" }, "key.field.regex is not set.")
 	connect.Enum(def, &r.adjustment, "schema.name.adjustment.mode", "How the names of the new schemas are made fit for Avro.",
 		adjustNone, adjustAvro, adjustUnicode).Default(string(adjustNone))
 	for _, key := range []string{"logical.table.cache.size", "logical.destination.cache.size"} {
@@ -47,12 +46,9 @@ func (r *tableRouter) Define(def *connect.ConfigDef) {
 }
 
 func (r *tableRouter) Apply(ctx context.Context, record *connect.Record) (bool, error) {
-	if err := checkTopicLength(record.Topic); err != nil {
+	route, err := r.routes.get(record.Topic, r.route)
+	if err != nil {
 		return false, err
-	}
-	route := r.routes.get(record.Topic, r.route)
-	if route.err != nil {
-		return false, fmt.Errorf("match the regex against topic %s: %w", record.Topic, route.err)
 	}
 	if route.topic == "" {
 		return true, nil
@@ -73,15 +69,17 @@ func (r *tableRouter) Apply(ctx context.Context, record *connect.Record) (bool, 
 	return true, nil
 }
 
-func (r *tableRouter) route(topic string) *tableRoute {
-	route := new(tableRoute)
+func (r *tableRouter) route(topic string) (*tableRoute, error) {
 	renamed, matches, err := r.topics.apply(topic)
 	identifier, _, identifierErr := r.identifiers.apply(topic)
-	if route.err = errors.Join(err, identifierErr); matches {
+	if err := errors.Join(err, identifierErr); err != nil {
+		return nil, errMatching(topic, err)
+	}
+	route := new(tableRoute)
+	if matches {
 		route.topic = renamed
 	}
-	_ = route.keyEditor.Insert(field.Path{r.keyField}, &stringSchema, constant(connect.StringValue(identifier))) // It is the only edit.
-	return route
+	return route, route.keyEditor.Insert(field.Path{r.keyField}, &stringSchema, constant(connect.StringValue(identifier)))
 }
 
 func (r *tableRouter) keyFor(ctx context.Context, route *tableRoute, record *connect.Record) (connect.Data, error) {
