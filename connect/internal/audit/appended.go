@@ -19,7 +19,7 @@ type appended struct {
 	firstDue, firstLacking, firstDeletion *entry
 	// unfound holds the first of the lacking ones, as many as a repair takes.
 	unfound []*entry
-	letters letters
+	letters letterTally
 }
 
 // deletes returns the record that is certain to have removed what a record appended, or else why that is open.

@@ -5,10 +5,11 @@ import (
 	"fmt"
 	"hash/maphash"
 	"slices"
-	"strconv"
 
 	"github.com/lockstep/lockstep/connect"
+	"github.com/lockstep/lockstep/connect/internal/history"
 	"github.com/lockstep/lockstep/connect/internal/kafka"
+	"github.com/lockstep/lockstep/connect/internal/letters"
 )
 
 // maxDeadLetters is how many fit in 16 MiB.
@@ -23,8 +24,12 @@ type deadLetters struct {
 	complete bool
 }
 
-func placeDigest(topic, partition, offset string) uint64 {
-	return maphash.Comparable(seed, [...]string{topic, partition, offset})
+func placeDigest(topic, topicID string, partition int32, offset int64) uint64 {
+	return maphash.Comparable(seed, struct {
+		topic, topicID string
+		partition      int32
+		offset         int64
+	}{topic, topicID, partition, offset})
 }
 
 func contentDigest(r *kafka.Record) uint64 {
@@ -32,35 +37,23 @@ func contentDigest(r *kafka.Record) uint64 {
 }
 
 func (d *deadLetters) add(connector string, letter *kafka.Record) {
-	// A record that was a dead letter before has two sets of headers, and the last is ours.
-	header := func(name string) (string, bool) {
-		for _, h := range slices.Backward(letter.Headers) {
-			if string(h.Key) == "__connect.errors."+name {
-				return string(h.Value), true
-			}
-		}
-		return "", false
-	}
-	switch author, signed := header("connector.name"); {
-	case !signed:
+	switch letters.Author(letter) {
+	case "":
 		d.digests, d.byContent = append(d.digests, contentDigest(letter)), true
-	case author == connector:
-		topic, _ := header("topic")
-		partition, _ := header("partition")
-		offset, _ := header("offset")
-		d.digests = append(d.digests, placeDigest(topic, partition, offset))
+	case connector:
+		if o, topicID := letters.Subject(letter); o.TopicPartition != nil {
+			d.digests = append(d.digests, placeDigest(o.Topic, topicID, o.Partition, o.Offset))
+		}
 	}
 }
 
 func (d *deadLetters) has(p *connect.TopicPartition, r *kafka.Record) bool {
-	if len(d.digests) == 0 {
-		return false
+	holds := func(digest uint64) bool {
+		_, found := slices.BinarySearch(d.digests, digest)
+		return found
 	}
-	_, found := slices.BinarySearch(d.digests, placeDigest(p.Topic, strconv.Itoa(int(p.Partition)), strconv.FormatInt(r.Offset, 10)))
-	if !found && d.byContent {
-		_, found = slices.BinarySearch(d.digests, contentDigest(r))
-	}
-	return found
+	return len(d.digests) > 0 && (holds(placeDigest(p.Topic, history.TopicID(p.TopicID), p.Partition, r.Offset)) ||
+		holds(placeDigest(p.Topic, "", p.Partition, r.Offset)) || d.byContent && holds(contentDigest(r)))
 }
 
 // readDeadLetters must follow the reading of the offsets: a letter is written before its record is committed.

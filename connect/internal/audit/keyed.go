@@ -36,7 +36,7 @@ type lane struct {
 	wrong map[string]bool
 	basis basis
 	// letters are those since the last certain record.
-	letters letters
+	letters letterTally
 }
 
 type verdict uint8
@@ -100,7 +100,7 @@ func (g *group) addChange(e *entry) {
 		if !e.truncates {
 			k.due++
 		}
-		k.due, k.lane.letters = k.due+k.lane.letters.count, letters{}
+		k.due, k.lane.letters = k.due+k.lane.letters.count, letterTally{}
 		k.lane.basis.add(e)
 		g.apply(e)
 	}

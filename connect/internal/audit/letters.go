@@ -10,15 +10,15 @@ import (
 // A dead letter stays in its queue when its record is delivered after all. So such a record
 // counts as undelivered only if the destination shows neither it nor a later record of its key.
 
-// letters counts those of one subject that may be undelivered.
-type letters struct {
+// letterTally counts the letters of one subject that may be undelivered.
+type letterTally struct {
 	count int64
 	first *entry
 	// records holds the first of them, as many as a repair takes.
 	records []*entry
 }
 
-func (l *letters) add(e *entry) {
+func (l *letterTally) add(e *entry) {
 	if l.count++; l.first == nil {
 		l.first = e
 	}
@@ -46,7 +46,7 @@ func (g *group) isShown(e *entry) bool {
 }
 
 // reportLetters counts n of them as undelivered.
-func (g *group) reportLetters(l letters, n int64) {
+func (g *group) reportLetters(l letterTally, n int64) {
 	if n > 0 {
 		g.report.skip(deadLettered, n, g.example(l.first, ""))
 	}

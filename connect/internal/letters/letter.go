@@ -59,3 +59,11 @@ func read(r *kafka.Record) letter {
 
 // Author returns the connector that wrote a letter, or "" if it does not say.
 func Author(r *kafka.Record) string { return read(r).connector }
+
+// Subject returns the record that a letter is about, or the zero value if it does not say.
+// The topic's ID is as [history.TopicID] spells it, and empty in a letter that Java wrote.
+func Subject(r *kafka.Record) (_ connect.Origin, topicID string) {
+	l := read(r)
+	topicID, _, _ = strings.Cut(l.log, ".")
+	return l.origin, topicID
+}
