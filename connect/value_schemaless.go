@@ -18,8 +18,11 @@ func NumberValue(text string) Value {
 	f, _ := strconv.ParseFloat(text, 64) // An overflow gives the right infinity.
 	v := Float64Value(f)
 	// Every number of 15 digits survives a normal float.
-	if abs := math.Abs(f); len(text) <= 16 && 1e-300 < abs && abs < 1e15 {
+	switch abs := math.Abs(f); {
+	case len(text) <= 16 && 1e-300 < abs && abs < 1e15:
 		return v
+	case 0 < abs && abs < 1e-321:
+		return v.withNote(strings.Clone(text)) // Floats are written as in Java, where 5e-324 is 4.9E-324.
 	}
 	// Most longer ones were printed from a float, and this finds that out without allocating.
 	if shortest := strconv.AppendFloat(make([]byte, 0, 32), f, 'f', -1, 64); string(shortest) == text || text == "0.0" {

@@ -82,7 +82,7 @@ func TestValueEqual(t *testing.T) {
 
 func TestNumberValueKeepsDigitsOnlyWhereAFloatLosesThem(t *testing.T) {
 	for text, long := range map[string]bool{
-		"0.1": false, "0.0": false, "1.1000000000000000000": false, "1e23": false, "0.30000000000000004": false, "4.9e-324": true, "5e-324": false,
+		"0.1": false, "0.0": false, "1.1000000000000000000": false, "1e23": false, "0.30000000000000004": false, "4.9e-324": true, "5e-324": true,
 		"9007199254740993": true, "99999999999999.9999": true, "1e400": true, "1e-400": true, "0.10000000000000001": true,
 	} {
 		v := connect.NumberValue(text)
