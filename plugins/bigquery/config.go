@@ -283,6 +283,7 @@ func (c *config) defineUpsert(def *connect.ConfigDef) {
 		OnlyFor(mergeStrategy, stagedInsertStrategy)
 	def.Long(&c.mergeIntervalMs, "mergeIntervalMs", "The time between merges, or -1 to merge by mergeRecordsThreshold alone.").
 		Default("60000").AtLeast(-1).OnlyFor(mergeStrategy, stagedInsertStrategy).
+		NoEffectIf(func() bool { return c.batchMode }, "enableBatchMode is true, so commitInterval applies.").
 		Check(func() error { return forbid(c.mergeIntervalMs == 0, "it must be positive, or -1") }).
 		Check(func() error {
 			return forbid(c.merges() && c.mergeIntervalMs == -1 && c.mergeRecords == -1,

@@ -100,6 +100,7 @@ func TestTheUnusedIntervalHasNoEffect(t *testing.T) {
 	}{
 		{intervals, "commitInterval"},
 		{intervals.with(batchMode), "stageIntervalMs"},
+		{batchMode.with(props{"mergeIntervalMs": "500"}), "mergeIntervalMs"},
 		{batchMode, ""},
 	} {
 		settings := connect.Configure(new(connector), leastConfig.with(c.config), connect.FileAccess{})

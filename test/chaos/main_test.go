@@ -66,6 +66,9 @@ func TestChaos(t *testing.T) {
 				again = fmt.Sprintf("make chaos CHAOS_FLAGS='-kafka %s -protocol %s -round %d -rest %v -seed %d -faults 1'",
 					*kafkaVersion, protocolOf(seed), quota, *restTime, seed)
 			}
+			if *leftOut != "" {
+				again += fmt.Sprintf(", with -without %q", *leftOut)
+			}
 			t.Error("To run these faults again: ", again)
 		}
 		if results.total() == before {

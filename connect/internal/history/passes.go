@@ -40,7 +40,8 @@ func (m *Mark) EndPass(committed int64) {
 	} else if n == maxSetbacks {
 		all[1].Offset, all = min(all[0].Offset, all[1].Offset), all[1:]
 	}
-	m.Setbacks = slices.Concat(all, []Setback{{m.Pass(), committed}})
+	all = append(all, Setback{m.Pass(), committed})
+	m.Setbacks = all
 }
 
 // MayReread reports whether a pass that met a record may have ended without committing it, or is not known here.

@@ -33,7 +33,8 @@ type Options struct {
 func (o *Options) Define(def *connect.ConfigDef) {
 	def.List(&o.pluginPath, KeyPluginPath, "The folders that hold Java plugins, each plugin in a folder or a jar of its own.")
 	connect.Enum(def, &o.discovery, "plugin.discovery", "How they are found. service_load is the quickest, and misses plugins that have no manifest.",
-		"only_scan", "hybrid_warn", "hybrid_fail", "service_load").Default("hybrid_warn")
+		"only_scan", "hybrid_warn", "hybrid_fail", "service_load").Default("hybrid_warn").
+		NoEffectIf(func() bool { return o.discovery == "hybrid_fail" }, "plugins that have no manifest are loaded all the same.")
 	def.Long(&o.heapBytes, keyHeap, "The Java host's largest heap. By default it is a quarter of the machine's or the container's memory.").AtLeast(32 << 20)
 	def.String(&o.flags, "java.host.options", "Further flags for its JVM, with spaces between them.").Default("-XX:+UseParallelGC")
 	def.Millis(&o.timeout, keyTimeout, "How long it may leave the worker without an answer before it is killed and started again.").

@@ -85,6 +85,7 @@ func TestSettingsThatDoNothingAreSaidTo(t *testing.T) {
 	for text, want := range map[string]string{
 		"ssl.truststore.location=/absent":         "ssl.truststore.location: No effect: this client's security.protocol is not SSL",
 		"producer.sasl.jaas.config=" + plainLogin: "producer.sasl.jaas.config: No effect: this client's security.protocol is not SASL",
+		"plugin.discovery=hybrid_fail":            "plugin.discovery: No effect: plugins that have no manifest are loaded",
 		"security.protocol=SSL":                   "consumer.security.protocol: it is not set",
 		"client.id=${vault:a:b}":                  "client.id: its ${...} is taken as it is written",
 	} {
