@@ -73,7 +73,7 @@ func (c contender) start(ctx context.Context, bed *testbed.Bed, config testbed.P
 func (p pipeline) contenders(ctx context.Context, bed *testbed.Bed, opts options) (chosen []contender, _ error) {
 	for _, name := range opts.Contenders {
 		switch {
-		case p.rival.name == bento && opts.PeerBento == "":
+		case name == p.without, p.rival.name == bento && opts.PeerBento == "":
 		case name == lockstep:
 			p.rival.binary = opts.PeerBento
 			p.ours.name = lockstep

@@ -50,6 +50,7 @@ func run(ctx context.Context, opts options) (err error) {
 
 	fmt.Print(heading(opts.Rounds, notes))
 	all := make(map[string][]result)
+	var failures []error
 	for _, p := range opts.chosen {
 		contenders, err := p.contenders(ctx, bed, opts)
 		var text string
@@ -62,11 +63,15 @@ func run(ctx context.Context, opts options) (err error) {
 			all[p.name], err = p.race(ctx, bed, contenders, opts.Rounds)
 			text = report(p, all[p.name])
 		}
-		if err != nil {
-			return err
+		if ctx.Err() != nil {
+			return ctx.Err()
+		} else if err != nil {
+			// One failure must not cost the hour that the others take.
+			log.Print(err)
+			failures, text = append(failures, err), "\n### "+p.name+" has failed\n"
 		}
 		fmt.Print(text)
 	}
 	fmt.Print(avroAgainstJSON(all[avroName], all[transformsName]))
-	return nil
+	return errors.Join(failures...)
 }

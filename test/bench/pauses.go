@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -28,8 +27,6 @@ const (
 type pauseFigures struct{ calm, restart, death float64 }
 
 func measurePauses(ctx context.Context, bed *testbed.Bed, contenders []contender, opts options) (string, error) {
-	// Pauses come from timeouts, which tuning leaves as they are.
-	contenders = slices.DeleteFunc(contenders, func(c contender) bool { return c.name == javaTuned })
 	results := make([][]pauseFigures, len(contenders))
 	for round := range opts.Rounds {
 		for i, c := range contenders {

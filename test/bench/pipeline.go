@@ -29,6 +29,8 @@ type pipeline struct {
 	// java says which connector Java runs. Without one there may be a rival, and then ours is what sets Lockstep apart from it.
 	java        javaPlugin
 	rival, ours contender
+	// without is a Java that need not run, since no figure that counts here favours it.
+	without contenderName
 	// targets say how many times better than the best of the others Lockstep aims to be.
 	targets figures
 
@@ -98,7 +100,7 @@ var pipelines = []pipeline{
 	bigQuery,
 	func(p pipeline) pipeline {
 		p.name, p.title, p.targets = "bigquery-schemaless", "without schemas "+intoStorageWrite, figures{}
-		p.input, p.worker = testbed.NumberedRecords, nil
+		p.input, p.worker, p.without = testbed.NumberedRecords, nil, javaStock
 		return p
 	}(bigQuery),
 	// With the default of a minute, a run would end before its first MERGE.
@@ -116,12 +118,12 @@ var pipelines = []pipeline{
 	{
 		name: "hosted", title: "with schemas into Java's sink that discards, which Lockstep runs in its Java host",
 		records: 3_000_000, input: testbed.NumberedRecordsWithSchema, worker: withSchemas, open: openDiscardCount,
-		java: discardSink, ours: contender{hostsJava: true, worker: largePolls}, targets: figures{recordsPerCPUSecond: 0.9},
+		java: discardSink, without: javaStock, ours: contender{hostsJava: true, worker: largePolls}, targets: figures{recordsPerCPUSecond: 0.9},
 	},
 	{
 		name: "java-transform", title: "with schemas through Java's own MaskField into a sink that reads every field and discards",
 		records: 3_000_000, input: testbed.NumberedRecordsWithSchema, worker: withSchemas, open: openMaskedCount,
-		mainPackage: discardWorker, java: discardSink, ours: contender{hostsJava: true}, targets: figures{recordsPerCPUSecond: 2},
+		mainPackage: discardWorker, java: discardSink, without: javaStock, ours: contender{hostsJava: true}, targets: figures{recordsPerCPUSecond: 2},
 	},
 	source,
 	func(p pipeline) pipeline {
@@ -152,8 +154,8 @@ var pipelines = []pipeline{
 		contender{worker: transactional, connector: exactlyOnce.With(testbed.Properties{"staging.replication.factor": "1"})}, contender{}).
 		aiming(figures{recordsPerCPUSecond: 0.6}),
 
-	{name: "latency", java: aivensConnector, measure: measureLatency},
-	{name: "pauses", java: fileConnectors, measure: measurePauses},
+	{name: "latency", java: aivensConnector, without: javaTuned, measure: measureLatency},
+	{name: "pauses", java: fileConnectors, without: javaTuned, measure: measurePauses},
 	{name: "scale", ours: bigQuery.ours, measure: measureScale},
 	{name: "tables", onRequest: true, ours: contender{connector: exactlyOnce.With(testbed.Properties{"tasks.max": "1"})}, measure: measureTables},
 	{name: "connectors", java: fileConnectors, measure: func(ctx context.Context, bed *testbed.Bed, contenders []contender, opts options) (string, error) {
@@ -174,7 +176,7 @@ func (p pipeline) aiming(targets figures) pipeline {
 // reading returns the pipeline with another input, and no targets.
 func (p pipeline) reading(name, what string, records int, input func(int) iter.Seq[*kgo.Record], produce ...kgo.Opt) pipeline {
 	p.name, p.title, p.targets = p.name+"-"+name, what+" "+p.title, figures{}
-	p.records, p.input, p.produce = records, input, produce
+	p.records, p.input, p.produce, p.without = records, input, produce, javaStock
 	return p
 }
 

@@ -50,7 +50,7 @@ func report(p pipeline, results []result) string {
 	for _, r := range results {
 		header = append(header, contenderTitles[r.contender])
 	}
-	if compared && p.java == noJava {
+	if compared && (p.java == noJava || p.without != "") {
 		header = append(header, "Ratio")
 	} else if compared {
 		header = append(header, "Against the better Java")
