@@ -49,8 +49,19 @@ func Start(listener net.Listener) (*kfake.Cluster, error) {
 		}
 		return nil, nil, false
 	})
+	cluster.ControlKey(kmsg.JoinGroup.Int16(), func(req kmsg.Request) (kmsg.Response, error, bool) {
+		cluster.KeepControl()
+		if join, ok := req.(*kmsg.JoinGroupRequest); ok {
+			join.RebalanceTimeoutMillis = min(join.RebalanceTimeoutMillis, longestRebalanceMillis)
+		}
+		return nil, nil, false
+	})
 	return cluster, nil
 }
+
+// longestRebalanceMillis replaces a consumer's five minutes. If a member leaves while it awaits its
+// assignment, kfake miscounts those that have joined, and the next rebalance lasts until its timeout.
+const longestRebalanceMillis = 15_000
 
 const readCommitted = 1
 
