@@ -162,7 +162,9 @@ var queuePartition = connect.MapValue(
 
 func (s *queueSource) Open(ctx context.Context, env connect.SourceEnv) (connect.SourceTask, error) {
 	offset, err := env.Offset(ctx, queuePartition)
-	s.openedAt <- offset
+	if err == nil { // A task that is stopped while it opens has read no offset.
+		s.openedAt <- offset
+	}
 	return s, err
 }
 
