@@ -50,3 +50,32 @@ func TestAnOperationPlansAsksAndShowsProgress(t *testing.T) {
 	p.do(nil, `() => finish(3)`)
 	p.see("#notice", "Swept 3")
 }
+
+// A browser reports that a dialog has closed only with its next frame, which a click may come before.
+func TestAQuestionRightAfterAnotherGetsItsOwnAnswer(t *testing.T) {
+	t.Parallel()
+	p := openTab(t, startWorker(t).URL+"/ui/")
+	p.see(".empty")
+	for _, first := range []struct{ ending, answer string }{
+		{`(` + control + `)("Sweep").click()`, "true"},
+		{`(` + control + `)("Cancel").click()`, "false"},
+		{`dialog.close()`, "false"}, // As Escape does.
+	} {
+		p.do(nil, `async () => {
+			const { ask } = await import("./dialog.js");
+			const dialog = document.querySelector("dialog");
+			window.answers = [];
+			ask({ title: "Sweep?", verb: "Sweep" }).then((agreed) => answers.push(agreed));
+			await new Promise(requestAnimationFrame);
+			const reported = new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
+			`+first.ending+`;
+			ask({ title: "Mop?", verb: "Mop" }).then((agreed) => answers.push(agreed));
+			await reported;
+		}`)
+		var answers string
+		p.do(&answers, `() => answers.join()`)
+		must(t, equal(answers, first.answer))
+		p.click("Mop")
+		p.expect(first.answer+",true", `() => answers.join()`)
+	}
+}
