@@ -194,6 +194,8 @@ func (s *stream) connect() (err error) {
 }
 
 func (s *stream) produce(ctx context.Context, records []*kgo.Record, abort bool) error {
+	// No context ends the wait for a record that has been sent, so a broker that stays away would hang the run.
+	defer time.AfterFunc(patience, s.producer.Close).Stop()
 	if s.role != lasting {
 		return s.producer.ProduceSync(ctx, records...).FirstErr()
 	}
