@@ -4,6 +4,7 @@ package spanner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -150,10 +151,12 @@ func (p *pipeline) await(t *testing.T, worker *testbed.Worker, check func(contex
 func (p *pipeline) awaitCommitted(t *testing.T, worker *testbed.Worker) {
 	t.Helper()
 	admin, topic := kadm.NewClient(p.client), p.connector.Name
-	ends, err := admin.ListEndOffsets(t.Context(), topic)
-	must(t, err)
-	must(t, ends.Error())
 	p.await(t, worker, func(ctx context.Context) error {
+		// Anew each time, since Kafka writes a transaction's marker after it has answered the producer.
+		ends, err := admin.ListEndOffsets(ctx, topic)
+		if err = errors.Join(err, ends.Error()); err != nil {
+			return err
+		}
 		commits, err := admin.FetchOffsets(ctx, p.connector.Group())
 		for partition, end := range ends[topic] {
 			if commit, _ := commits.Lookup(topic, partition); err == nil && commit.At != end.Offset {
