@@ -117,24 +117,29 @@ func (n *Node) put(ctx context.Context, name string, sent map[string]string, adm
 		return stored, err
 	}
 
-	err = n.change(ctx, func() error {
+	about := subject{connector: name}
+	if staging := definition.Source.Staging; staging != nil {
+		about.stagingTopic = staging.Topic
+	}
+	err = n.change(ctx, about, func() (none store.Edit, _ error) {
 		c, exists := n.store.Configs.Connector(name)
 		if len(edit.Kept) > 0 && (!exists || c.Revision != base.Revision) {
-			return errReplaced
+			return none, errReplaced
 		}
+		former := c.Target
 		if err := admit(&c, exists); err != nil {
-			return err
+			return none, err
 		}
 		if err := n.checkStagingTopicIsOwn(definition); err != nil {
-			return err
+			return none, err
 		}
 		same := exists && n.isStored(c, config)
 		c.Name, c.Config = name, config
 		stored.Connector, stored.Created = c, !exists
 		if same {
-			return nil
+			return none, nil
 		}
-		return n.store.Configs.PutConnector(ctx, name, config, c.Target)
+		return store.PutConnector(name, config, former, c.Target), nil
 	})
 	return stored, err
 }
@@ -157,34 +162,34 @@ func (n *Node) isStored(c store.Connector, config map[string]string) bool {
 
 // Delete removes a connector. Its offsets stay.
 func (n *Node) Delete(ctx context.Context, name string) error {
-	return n.change(ctx, func() error {
+	return n.change(ctx, subject{connector: name}, func() (none store.Edit, _ error) {
 		if _, err := n.Connector(name); err != nil {
-			return err
+			return none, err
 		}
 		n.store.Statuses.ResetTopics(name)
 		n.store.Statuses.DropNotices(name, func(store.Notice) bool { return true })
-		return n.store.Configs.DeleteConnector(ctx, name)
+		return store.DeleteConnector(name), nil
 	})
 }
 
 // SetTarget pauses, stops or resumes a connector.
 func (n *Node) SetTarget(ctx context.Context, name string, target store.Target) error {
-	// A stop also takes the tasks away, and task configs are the leader's to write.
-	write := n.write
-	if target == store.Stopped {
-		write = n.change
-	}
-	return write(ctx, func() error {
+	decide := func() (none store.Edit, _ error) {
 		if _, exists := n.store.Configs.Connector(name); !exists {
-			return refuse(NotFound, "Unknown connector %s", name)
+			return none, refuse(NotFound, "Unknown connector %s", name)
 		}
-		return n.store.Configs.PutTarget(ctx, name, target)
-	})
+		return store.PutTarget(name, target), nil
+	}
+	// A stop also takes the tasks away, and task configs are the leader's to write.
+	if target == store.Stopped {
+		return n.change(ctx, subject{connector: name}, decide)
+	}
+	return n.write(ctx, decide)
 }
 
 // SetLevel sets a logger's level on every worker that is running.
 func (n *Node) SetLevel(ctx context.Context, level store.Level) error {
-	return n.write(ctx, func() error { return n.store.Configs.PutLevel(ctx, level) })
+	return n.write(ctx, func() (store.Edit, error) { return store.PutLevel(level), nil })
 }
 
 // ResetTopics empties the list of the topics that a connector has used.
@@ -200,42 +205,4 @@ func (n *Node) ResetTopics(ctx context.Context, name string) error {
 	}
 	n.store.Statuses.ResetTopics(name)
 	return n.store.Statuses.Flush(ctx)
-}
-
-// change makes a write that only the leader may.
-func (n *Node) change(ctx context.Context, write func() error) error {
-	if _, err := n.lead(); err != nil {
-		return err
-	}
-	return n.alone(ctx, func() error {
-		return n.asLeader(ctx, func() error {
-			if err := n.store.Configs.CatchUp(ctx); err != nil {
-				return err
-			}
-			if _, err := n.lead(); err != nil {
-				return err
-			}
-			return write()
-		})
-	})
-}
-
-// write is for a change that any worker may make. It runs f alone, on a config state that includes every earlier write, also one that was given up on.
-func (n *Node) write(ctx context.Context, f func() error) error {
-	return n.alone(ctx, func() error {
-		if err := n.store.Configs.CatchUp(ctx); err != nil {
-			return err
-		}
-		return f()
-	})
-}
-
-func (n *Node) alone(ctx context.Context, f func() error) error {
-	select {
-	case n.writing <- struct{}{}:
-		defer func() { <-n.writing }()
-		return f()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

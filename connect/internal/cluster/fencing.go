@@ -64,11 +64,11 @@ func (n *Node) Fence(ctx context.Context, name string) error {
 			return fmt.Errorf("fence the earlier tasks of %s: %w", name, err)
 		}
 	}
-	return n.change(ctx, func() error {
+	return n.change(ctx, subject{connector: name}, func() (none store.Edit, _ error) {
 		if now, exists := n.store.Configs.Connector(name); !exists || now.TasksRevision != c.TasksRevision {
-			return errReplaced
+			return none, errReplaced
 		}
-		return n.store.Configs.PutFencing(ctx, name, len(c.Tasks))
+		return store.PutFencing(name, len(c.Tasks)), nil
 	})
 }
 
@@ -202,11 +202,11 @@ type leadersClaim struct {
 	usedAt  time.Time
 }
 
-// asLeader runs write under a claim of the leader's transactional ID, if the roll-out has
-// begun. Write checks that this worker leads: one that is deposed after that is locked out.
-func (n *Node) asLeader(ctx context.Context, write func() error) (err error) {
+// asLeader runs write under a claim of the leader's transactional ID, or with nil until the roll-out
+// has begun. Write checks that this worker leads: one that is deposed after that is locked out.
+func (n *Node) asLeader(ctx context.Context, write func(*kafka.Transactor) error) (err error) {
 	if !n.Defaults.Sources.Fences() {
-		return write()
+		return write(nil)
 	}
 	last, deposed := n.lastClaim, n.term.Load().deposed
 	n.lastClaim = leadersClaim{}
@@ -216,8 +216,7 @@ func (n *Node) asLeader(ctx context.Context, write func() error) (err error) {
 	}
 	inDoubt := err != nil && ctx.Err() != nil
 	if err == nil {
-		defer n.store.Configs.Through(transactor)()
-		err = write()
+		err = write(transactor)
 		inDoubt = n.conclude(ctx, transactor) != nil
 	}
 	if inDoubt {
@@ -252,7 +251,7 @@ func (n *Node) claimWhenDue(ctx context.Context) {
 			return
 		}
 		_, err := retry.Do(ctx, publishPolicy.Outage(n.Log, "claim the leader's transactional ID"), inFlux, func() (none struct{}, _ error) {
-			return none, n.change(ctx, func() error { return nil })
+			return none, n.change(ctx, subject{}, func() (store.Edit, error) { return store.Edit{}, nil })
 		})
 		if err != nil && ctx.Err() == nil && n.term.Load().leads {
 			n.Log.Warn("could not claim the leader's transactional ID", "error", err)

@@ -57,6 +57,7 @@ type Node struct {
 	configChanged chan struct{}
 	// writing is held from reading the config topic's state until the write that depends on it is read back.
 	writing chan struct{}
+	changes changeQueue
 	// claimDue holds a signal while a transaction on the config topic may be open that nobody is ending.
 	claimDue chan struct{}
 	// lastClaim belongs to whoever holds writing.
@@ -204,6 +205,8 @@ func (n *Node) work(ctx context.Context, client *kafka.Client, beforeLeaving fun
 	leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), n.Tasks.CommitTimeout)
 	defer cancel()
 	_ = n.store.Statuses.Flush(leaving) // The next owners write them all anew.
+	// A write that was given up on has yet to end its transaction.
+	_ = n.alone(leaving, func() error { return nil })
 	leave(leaving)
 	return context.Cause(working)
 }

@@ -45,15 +45,15 @@ func (n *Node) ownerOf(unit store.Unit) error {
 }
 
 // BeginRestart asks the workers to start the chosen units anew, and returns the status that shows them as restarting.
-func (n *Node) BeginRestart(ctx context.Context, request store.Restart) (status Status, err error) {
-	err = n.change(ctx, func() error {
+func (n *Node) BeginRestart(ctx context.Context, request store.Restart) (status Status, _ error) {
+	err := n.change(ctx, subject{connector: request.Connector}, func() (none store.Edit, err error) {
 		if _, exists := n.store.Configs.Connector(request.Connector); !exists {
-			return refuse(NotFound, "Unknown connector: %s", request.Connector)
+			return none, refuse(NotFound, "Unknown connector: %s", request.Connector)
 		}
 		if status, err = n.Status(request.Connector); err != nil {
-			return refuse(NotFound, "Status for connector %s not found", request.Connector)
+			return none, refuse(NotFound, "Status for connector %s not found", request.Connector)
 		}
-		return n.store.Configs.PutRestart(ctx, request)
+		return store.PutRestart(request), nil
 	})
 	for i := range status.Units {
 		u := &status.Units[i]

@@ -40,7 +40,7 @@ func (n *Node) renewKey(ctx context.Context, t *term) (due <-chan time.Time) {
 		size := cmp.Or(o.keyBits/8, algorithms[o.keyAlgorithm]().Size())
 		key = store.SessionKey{Key: make([]byte, size), Algorithm: o.keyAlgorithm, Created: time.Now().UnixMilli()}
 		_, _ = rand.Read(key.Key) // It never fails.
-		if err := n.change(ctx, func() error { return n.store.Configs.PutSessionKey(ctx, key) }); err != nil {
+		if err := n.change(ctx, subject{}, func() (store.Edit, error) { return store.PutSessionKey(key), nil }); err != nil {
 			n.Log.Debug("could not renew the session key", "error", err)
 			return time.After(briefly)
 		}

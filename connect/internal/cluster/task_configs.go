@@ -86,16 +86,16 @@ func (n *Node) sendTasks(ctx context.Context, leader *Elsewhere, c store.Connect
 
 // PutTasks replaces a connector's task configs, unless they were made from a revision that is past.
 func (n *Node) PutTasks(ctx context.Context, name string, revision int64, tasks []map[string]string) error {
-	return n.change(ctx, func() error {
+	return n.change(ctx, subject{connector: name}, func() (none store.Edit, _ error) {
 		c, err := n.Connector(name)
 		switch {
 		case err != nil:
-			return err
+			return none, err
 		case c.Target == store.Stopped && len(tasks) > 0:
-			return refuse(Invalid, "Cannot submit non-empty set of task configs for stopped connector %s", name)
+			return none, refuse(Invalid, "Cannot submit non-empty set of task configs for stopped connector %s", name)
 		case revision != AnyRevision && revision != c.Revision:
-			return nil
+			return none, nil
 		}
-		return n.store.Configs.PutTasks(ctx, name, tasks)
+		return store.PutTasks(name, tasks), nil
 	})
 }

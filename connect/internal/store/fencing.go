@@ -35,24 +35,6 @@ func (c *Configs) Fencing(name string) Fencing {
 	return c.state.fencings[name]
 }
 
-// PutFencing records that a connector's current tasks, of which there are that many, may start.
-func (c *Configs) PutFencing(ctx context.Context, name string, tasks int) error {
-	return c.write(ctx, jsonRecord(fencingPrefix+name, Fencing{Tasks: tasks}))
-}
-
-// Through has each write made as a transaction of t, until end is called.
-func (c *Configs) Through(t *kafka.Transactor) (end func()) {
-	c.fenced = within(c.journal, t)
-	return func() { c.fenced = nil }
-}
-
-func (c *Configs) writer() journal {
-	if c.fenced != nil {
-		return c.fenced
-	}
-	return c.journal
-}
-
 // CatchUpToOpen is [Store.CatchUp] for a worker that is starting. It does not wait for the transaction of a
 // leader that crashed: only the next leader ends that before its timeout, and this worker may be the one.
 func (s *Store) CatchUpToOpen(ctx context.Context) error {
@@ -62,28 +44,4 @@ func (s *Store) CatchUpToOpen(ctx context.Context) error {
 		}
 	}
 	return s.Statuses.journal.catchUp(ctx)
-}
-
-// transactional is a topic on which each write ends with a commit.
-type transactional struct {
-	topic
-	transactor *kafka.Transactor
-}
-
-// within leaves alone a standalone worker's journal, which has no transactions.
-func within(j journal, t *kafka.Transactor) journal {
-	plain, ok := j.(*topic)
-	if !ok {
-		return j
-	}
-	inside := &transactional{*plain, t}
-	inside.producer = t.Producer(journalProducer)
-	return inside
-}
-
-func (t *transactional) write(ctx context.Context, records ...kafka.Record) error {
-	if err := t.topic.write(ctx, records...); err != nil {
-		return err
-	}
-	return t.transactor.Commit(ctx)
 }

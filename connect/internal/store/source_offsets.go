@@ -202,7 +202,7 @@ func (s *SourceOffsets) primaryWithin(t *kafka.Transactor) journal {
 		return s.primary.journal
 	}
 	if s.transactor != t {
-		s.transactor, s.within = t, within(s.primary.journal, t)
+		s.transactor, s.within = t, committing{within(s.primary.journal, t), t}
 	}
 	return s.within
 }

@@ -14,6 +14,13 @@ import (
 // ErrTooLarge means that Kafka refused a record.
 var ErrTooLarge = errors.New("it does not fit in a record of the internal topic")
 
+// refusalsError is an [ErrTooLarge] that lists the records of a write which Kafka refused. The others are stored.
+type refusalsError []kafka.Refusal
+
+func (e refusalsError) Error() string { return fmt.Sprintf("%v: %v", ErrTooLarge, e[0].Err) }
+
+func (e refusalsError) Unwrap() []error { return []error{ErrTooLarge, e[0].Err} }
+
 // signature is a header on all that Lockstep writes to the topics. Java reads no headers there.
 const signature = "lockstep"
 
@@ -87,7 +94,7 @@ func (t *topic) write(ctx context.Context, records ...kafka.Record) error {
 	}
 	refusals, err := t.producer.Produce(ctx, messages)
 	if len(refusals) > 0 {
-		return fmt.Errorf("%w: %w", ErrTooLarge, refusals[0].Err)
+		return refusalsError(refusals)
 	}
 	return err
 }

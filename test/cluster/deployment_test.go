@@ -1,0 +1,82 @@
+//go:build e2e
+
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/lockstep/lockstep/internal/testbed"
+)
+
+func TestTheChangesOfADeploymentShareTransactionsButNotTheirFates(t *testing.T) {
+	const sinks, rivals = 24, 6
+	c := newCluster(t, testbed.Properties{"exactly.once.source.support": "enabled", "config.storage.max.message.bytes": "20000"})
+	w := c.startLockstep()
+
+	var mu sync.Mutex
+	var requests sync.WaitGroup
+	answers := make(map[string]int)
+	create := func(kind, name string, extra testbed.Properties) {
+		requests.Go(func() {
+			status := http.StatusCreated
+			err := w.CreateConnector(t.Context(), testbed.Connector{Name: c.name + name, Config: c.sink(filepath.Join(c.dir, name), 1).With(extra)})
+			if refusal, ok := errors.AsType[*testbed.StatusError](err); ok {
+				status = refusal.Status
+			} else if err != nil {
+				t.Error(err)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			answers[fmt.Sprint(kind, " ", status)]++
+		})
+	}
+	for i := range sinks {
+		create("sink", fmt.Sprint("sink", i), nil)
+		if i < rivals {
+			create("rival", "rival", nil)
+			create("huge", fmt.Sprint("huge", i), testbed.Properties{"note": strings.Repeat("x", 30_000)})
+		}
+	}
+	requests.Wait()
+	if want := map[string]int{"sink 201": sinks, "rival 201": 1, "rival 409": rivals - 1, "huge 413": rivals}; !maps.Equal(answers, want) {
+		t.Fatalf("got %v, want %v", answers, want)
+	}
+	c.awaitSpread(sinks+1, w)
+
+	// Each connector has had two changes: its config, and its tasks.
+	if transactions := c.configTransactions(); transactions > sinks {
+		t.Errorf("%d connectors took %d transactions", sinks+1, transactions)
+	}
+}
+
+// configTransactions counts the markers in the config topic.
+func (c *cluster) configTransactions() (markers int) {
+	c.t.Helper()
+	topic := c.config["config.storage.topic"]
+	client, err := c.kafka.Client(kgo.ConsumeTopics(topic), kgo.KeepControlRecords())
+	must(c.t, err)
+	defer client.Close()
+	ends, err := kadm.NewClient(client).ListEndOffsets(c.t.Context(), topic)
+	must(c.t, err)
+	for next := int64(0); next < ends[topic][0].Offset; {
+		fetches := client.PollFetches(c.t.Context())
+		must(c.t, fetches.Err())
+		for _, r := range fetches.Records() {
+			if next = r.Offset + 1; r.Attrs.IsControl() {
+				markers++
+			}
+		}
+	}
+	c.t.Logf("%d transactions", markers)
+	return markers
+}
