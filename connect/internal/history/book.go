@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"slices"
 	"time"
 
@@ -30,16 +31,23 @@ const (
 // ErrOutdated means that a topic ID is one that another has replaced.
 var ErrOutdated = errors.New("the topic has been made anew since")
 
+// revisingLanes is how many groups a worker revises at once. Each waits for Kafka several times.
+const revisingLanes = 16
+
 // Archive is the history of all groups, as one worker uses it.
 type Archive struct {
 	store *store.History
-	// revising keeps one worker's tasks from losing races to each other.
-	revising chan struct{}
+	// revising keeps one worker's tasks from losing races to each other. A group always takes the same lane.
+	revising [revisingLanes]chan struct{}
 }
 
 // NewArchive returns the archive in a store.
 func NewArchive(s *store.History) *Archive {
-	return &Archive{store: s, revising: make(chan struct{}, 1)}
+	a := &Archive{store: s}
+	for i := range a.revising {
+		a.revising[i] = make(chan struct{}, 1)
+	}
+	return a
 }
 
 // Topic returns the name of the topic that holds the history, or "" for a file.
@@ -139,9 +147,10 @@ func (b *Book) addRevision(entry store.HistoryEntry) error {
 // Revise stores what change does to a book's lineages, and returns the book that results.
 // If another worker got there first, change is called again with that one's revision.
 func (a *Archive) Revise(ctx context.Context, group string, change func(*Book) error) (*Book, error) {
+	lane := a.revising[crc32.ChecksumIEEE([]byte(group))%revisingLanes]
 	select {
-	case a.revising <- struct{}{}:
-		defer func() { <-a.revising }()
+	case lane <- struct{}{}:
+		defer func() { <-lane }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -234,7 +243,8 @@ func (b *Book) Meet(ctx context.Context, topic string, shape kafka.TopicShape, s
 func (b *Book) borrow(ctx context.Context, topic, id string) (*Lineage, error) {
 	entries, err := b.archive.store.Read(ctx, func(k store.HistoryKey) bool { return k.Kind == kindLineage && k.Topic == topic })
 	best := &Lineage{TopicID: id}
-	for _, entry := range entries {
+	// Where many groups read one topic, most know the same of it.
+	for _, entry := range slices.CompactFunc(entries, func(a, b store.HistoryEntry) bool { return bytes.Equal(a.Value, b.Value) }) {
 		other := &Lineage{}
 		if json.Unmarshal(entry.Value, other) != nil || other.check() != nil {
 			continue // Its own group will say so.

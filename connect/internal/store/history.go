@@ -8,6 +8,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/lockstep/lockstep/connect/internal/kafka"
@@ -45,6 +46,11 @@ type History struct {
 	journal         journal
 	topic           string
 
+	// reads counts those that have begun. The first served of them have been caught up for, and catching guards that.
+	reads    atomic.Int64
+	served   int64
+	catching chan struct{}
+
 	mu      sync.Mutex
 	entries map[HistoryKey]HistoryEntry
 	// awaited holds the channels of Written, under keys that have only a kind and a group.
@@ -53,7 +59,7 @@ type History struct {
 
 func newHistory() *History {
 	return &History{
-		opening: make(chan struct{}, 1), opened: make(chan struct{}),
+		opening: make(chan struct{}, 1), opened: make(chan struct{}), catching: make(chan struct{}, 1),
 		entries: make(map[HistoryKey]HistoryEntry), awaited: make(map[HistoryKey]chan struct{}),
 	}
 }
@@ -89,10 +95,30 @@ func (h *History) Read(ctx context.Context, chosen func(HistoryKey) bool) ([]His
 	if err := h.ensureOpen(ctx); err != nil {
 		return nil, err
 	}
-	if err := h.journal.catchUp(ctx); err != nil {
+	if err := h.catchUp(ctx); err != nil {
 		return nil, err
 	}
 	return h.known(chosen), nil
+}
+
+// catchUp has one look at the journal's end serve all the reads that began before it.
+func (h *History) catchUp(ctx context.Context) error {
+	own := h.reads.Add(1)
+	select {
+	case h.catching <- struct{}{}:
+		defer func() { <-h.catching }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if own <= h.served {
+		return nil
+	}
+	begun := h.reads.Load()
+	err := h.journal.catchUp(ctx)
+	if err == nil {
+		h.served = begun
+	}
+	return err
 }
 
 func (h *History) known(chosen func(HistoryKey) bool) []HistoryEntry {
