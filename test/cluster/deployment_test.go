@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -29,7 +30,10 @@ func TestTheChangesOfADeploymentShareTransactionsButNotTheirFates(t *testing.T) 
 	create := func(kind, name string, extra testbed.Properties) {
 		requests.Go(func() {
 			status := http.StatusCreated
-			err := w.CreateConnector(t.Context(), testbed.Connector{Name: c.name + name, Config: c.sink(filepath.Join(c.dir, name), 1).With(extra)})
+			config := c.sink(filepath.Join(c.dir, name), 1).With(extra)
+			// The state is a record of its own, which fits even if the config does not.
+			state := map[bool]string{false: "RUNNING", true: "STOPPED"}[extra != nil]
+			err := w.Do(t.Context(), http.MethodPost, "/connectors", map[string]any{"name": c.name + name, "config": config, "initial_state": state}, nil)
 			if refusal, ok := errors.AsType[*testbed.StatusError](err); ok {
 				status = refusal.Status
 			} else if err != nil {
@@ -54,16 +58,20 @@ func TestTheChangesOfADeploymentShareTransactionsButNotTheirFates(t *testing.T) 
 	c.awaitSpread(sinks+1, w)
 
 	// Each connector has had two changes: its config, and its tasks.
-	if transactions := c.configTransactions(); transactions > sinks {
+	keys, transactions := c.readConfigTopic()
+	if t.Logf("%d transactions", transactions); transactions > sinks {
 		t.Errorf("%d connectors took %d transactions", sinks+1, transactions)
+	}
+	if i := slices.IndexFunc(keys, func(key string) bool { return strings.Contains(key, "huge") }); i >= 0 {
+		t.Errorf("a refused change has left the record %s", keys[i])
 	}
 }
 
-// configTransactions counts the markers in the config topic.
-func (c *cluster) configTransactions() (markers int) {
+// readConfigTopic returns the keys of its committed records, and counts its markers.
+func (c *cluster) readConfigTopic() (keys []string, markers int) {
 	c.t.Helper()
 	topic := c.config["config.storage.topic"]
-	client, err := c.kafka.Client(kgo.ConsumeTopics(topic), kgo.KeepControlRecords())
+	client, err := c.kafka.Client(kgo.ConsumeTopics(topic), kgo.KeepControlRecords(), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 	must(c.t, err)
 	defer client.Close()
 	ends, err := kadm.NewClient(client).ListEndOffsets(c.t.Context(), topic)
@@ -74,9 +82,10 @@ func (c *cluster) configTransactions() (markers int) {
 		for _, r := range fetches.Records() {
 			if next = r.Offset + 1; r.Attrs.IsControl() {
 				markers++
+			} else {
+				keys = append(keys, string(r.Key))
 			}
 		}
 	}
-	c.t.Logf("%d transactions", markers)
-	return markers
+	return keys, markers
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/lockstep/lockstep/connect/internal/guard"
 	"github.com/lockstep/lockstep/connect/internal/kafka"
@@ -31,12 +32,15 @@ func (s subject) overlaps(other subject) bool {
 // queuedChange is one that the leader has yet to write.
 type queuedChange struct {
 	subject
+	// ctx is the requester's.
+	ctx    context.Context
 	decide decision
 	// deciding is used up by a requester that gives up, so that no decision runs after its return.
 	deciding sync.Once
-	givenUp  <-chan struct{}
 	outcome  chan error
 }
+
+func (c *queuedChange) isGivenUp() bool { return c.ctx.Err() != nil }
 
 type changeQueue struct {
 	mu      sync.Mutex
@@ -59,10 +63,8 @@ func (q *changeQueue) take() (taken []*queuedChange) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.waiting = slices.DeleteFunc(q.waiting, func(c *queuedChange) bool {
-		select {
-		case <-c.givenUp:
+		if c.isGivenUp() {
 			return true
-		default:
 		}
 		fits := len(taken) < changesAtOnce && !slices.ContainsFunc(taken, func(t *queuedChange) bool { return t.overlaps(c.subject) })
 		if fits {
@@ -79,17 +81,19 @@ func (n *Node) change(ctx context.Context, about subject, decide decision) error
 	if _, err := n.lead(); err != nil {
 		return err
 	}
-	c := &queuedChange{subject: about, decide: decide, givenUp: ctx.Done(), outcome: make(chan error, 1)}
+	c := &queuedChange{subject: about, ctx: ctx, decide: decide, outcome: make(chan error, 1)}
 	if n.changes.add(c) {
 		go n.serveChanges()
 	}
 	select {
 	case err := <-c.outcome:
-		return err
+		if ctx.Err() == nil {
+			return err
+		}
 	case <-ctx.Done():
 		c.deciding.Do(func() {})
-		return ctx.Err()
 	}
+	return ctx.Err()
 }
 
 func (n *Node) serveChanges() {
@@ -104,23 +108,15 @@ func (n *Node) serveChanges() {
 	}
 }
 
-// writeChanges goes on for as long as anybody waits for one of them.
 func (n *Node) writeChanges(changes []*queuedChange) {
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	go func() {
-		defer cancel()
-		for _, c := range changes {
-			select {
-			case <-c.givenUp:
-			case <-ctx.Done():
-			}
-		}
-	}()
+	// With the first requester's values, so that a task which asks hears of an outage.
+	ctx, abandon := context.WithCancelCause(context.WithoutCancel(changes[0].ctx))
+	defer abandon(nil)
+	go func() { abandon(n.awaitAbandonment(ctx, changes)) }()
 
-	edits, declined := make([]store.Edit, len(changes)), make([]error, len(changes))
-	refused := make([]error, len(changes))
-	err := n.asLeader(ctx, func(t *kafka.Transactor) (err error) {
+	edits := make([]store.Edit, len(changes))
+	declined, refused := make([]error, len(changes)), make([]error, len(changes))
+	write := func(t *kafka.Transactor) (err error) {
 		if err := n.store.Configs.CatchUp(ctx); err != nil {
 			return err
 		}
@@ -128,19 +124,37 @@ func (n *Node) writeChanges(changes []*queuedChange) {
 			return err
 		}
 		for i, c := range changes {
-			declined[i] = context.Canceled
-			c.deciding.Do(func() {
-				declined[i] = guard.Run(func() (err error) {
-					edits[i], err = c.decide()
-					return err
-				})
-			})
+			c.deciding.Do(func() { edits[i], declined[i] = c.decide() })
 		}
 		refused, err = n.store.Configs.Write(ctx, t, edits...)
 		return err
-	})
+	}
+	err := guard.Run(func() error { return n.asLeader(ctx, write) })
+	if err != nil {
+		err = cmp.Or(context.Cause(ctx), err)
+	}
 	for i, c := range changes {
 		c.outcome <- cmp.Or(declined[i], refused[i], err)
+	}
+}
+
+// awaitAbandonment returns once nobody waits for a write. If only some have given up, it returns once this
+// worker may no longer lead: they may have turned to the next leader, whose records a late retry would replace.
+func (n *Node) awaitAbandonment(ctx context.Context, changes []*queuedChange) error {
+	for poll := time.Tick(leasePoll); ; {
+		awaited := slices.DeleteFunc(slices.Clone(changes), (*queuedChange).isGivenUp)
+		if len(awaited) == 0 {
+			return context.Canceled
+		}
+		if _, err := n.lead(); err != nil && len(awaited) < len(changes) {
+			return ErrRebalancing
+		}
+		select {
+		case <-awaited[0].ctx.Done():
+		case <-poll:
+		case <-ctx.Done():
+			return nil
+		}
 	}
 }
 

@@ -1,24 +1,24 @@
 package cluster
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"testing"
+	"testing/synctest"
+	"time"
 )
 
 func TestChangesOfOneSubjectWaitForEachOther(t *testing.T) {
-	gone := make(chan struct{})
-	close(gone)
+	gone, giveUp := context.WithCancel(t.Context())
+	giveUp()
 	var q changeQueue
-	for i, c := range []*queuedChange{
-		{subject: subject{connector: "given up"}, givenUp: gone},
-		{subject: subject{connector: "a"}},
-		{subject: subject{"b", "staging"}},
-		{subject: subject{connector: "a"}},
-		{subject: subject{"c", "staging"}},
-		{subject: subject{connector: "d"}},
-	} {
-		if first := q.add(c); first != (i == 0) {
-			t.Errorf("change %d: first is %t", i, first)
+	if !q.add(&queuedChange{subject: subject{connector: "given up"}, ctx: gone}) {
+		t.Error("nobody serves the first change")
+	}
+	for _, about := range []subject{{"a", ""}, {"b", "staging"}, {"a", ""}, {"c", "staging"}, {"d", ""}} {
+		if q.add(&queuedChange{subject: about, ctx: t.Context()}) {
+			t.Errorf("a second goroutine serves %v", about)
 		}
 	}
 	for _, want := range []string{"[a b d]", "[a c]", "[]"} {
@@ -32,5 +32,29 @@ func TestChangesOfOneSubjectWaitForEachOther(t *testing.T) {
 	}
 	if !q.add(new(queuedChange)) {
 		t.Error("nobody serves a change that comes after the queue was empty")
+	}
+}
+
+func TestAWriteEndsWithItsRequestersOrWithTheLeadOnceOneIsGone(t *testing.T) {
+	for _, c := range []struct {
+		leads bool
+		gone  int
+		want  error
+	}{{true, 0, nil}, {true, 1, nil}, {true, 2, context.Canceled}, {false, 0, nil}, {false, 1, ErrRebalancing}} {
+		synctest.Test(t, func(t *testing.T) {
+			n := new(Node)
+			n.term.Store(&term{leads: c.leads, leaseLeft: func() time.Duration { return time.Hour }})
+			brief, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			changes := []*queuedChange{{ctx: t.Context()}, {ctx: t.Context()}}
+			for i := range c.gone {
+				changes[1-i] = &queuedChange{ctx: brief}
+			}
+			write, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			if got := n.awaitAbandonment(write, changes); !errors.Is(got, c.want) {
+				t.Errorf("%+v: got %v", c, got)
+			}
+		})
 	}
 }

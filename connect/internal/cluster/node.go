@@ -202,11 +202,14 @@ func (n *Node) work(ctx context.Context, client *kafka.Client, beforeLeaving fun
 	resign()
 	helpers.Wait()
 
+	// A write that was given up on has yet to end its transaction.
+	concluding, cancel := context.WithTimeout(context.WithoutCancel(ctx), n.Tasks.CommitTimeout)
+	defer cancel()
+	_ = n.alone(concluding, func() error { return nil })
+
 	leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), n.Tasks.CommitTimeout)
 	defer cancel()
 	_ = n.store.Statuses.Flush(leaving) // The next owners write them all anew.
-	// A write that was given up on has yet to end its transaction.
-	_ = n.alone(leaving, func() error { return nil })
 	leave(leaving)
 	return context.Cause(working)
 }

@@ -69,46 +69,60 @@ func PutLevel(level Level) Edit { return smallEdit(jsonRecord(loggerPrefix+level
 func PutSessionKey(key SessionKey) Edit { return smallEdit(jsonRecord(sessionKeyKey, key)) }
 
 // Write stores edits of different connectors, and returns once they show in reads. With a transactor,
-// they are one transaction. Refused has [ErrTooLarge] in the place of each edit that was left out.
-func (c *Configs) Write(ctx context.Context, t *kafka.Transactor, edits ...Edit) (refused []error, err error) {
-	j := c.journal
-	if t != nil {
-		j = within(j, t)
-	}
-	refused = make([]error, len(edits))
-	wrote := false
-	for _, part := range []func(Edit) []kafka.Record{
-		func(e Edit) []kafka.Record { return e.bulky },
-		func(e Edit) []kafka.Record { return e.small },
-	} {
-		var records []kafka.Record
-		var owners []int
-		for i, e := range edits {
-			if refused[i] == nil {
-				records, owners = append(records, part(e)...), append(owners, slices.Repeat([]int{i}, len(part(e)))...)
-			}
-		}
-		if len(records) == 0 {
-			continue
-		}
-		wrote, err = true, j.write(ctx, records...)
-		if refusals, ok := errors.AsType[refusalsError](err); ok {
-			for _, r := range refusals {
-				refused[owners[r.Index]] = refusalsError{r}
-			}
-		} else if err != nil {
-			return refused, err
-		}
-	}
-	if !wrote {
-		return refused, nil
+// they are one transaction. Refused has [ErrTooLarge] in the place of each edit that did not take effect.
+func (c *Configs) Write(ctx context.Context, t *kafka.Transactor, edits ...Edit) (refused []error, _ error) {
+	w := editing{journal: c.journal, edits: edits, refused: make([]error, len(edits))}
+	if !slices.ContainsFunc(edits, func(e Edit) bool { return len(e.bulky)+len(e.small) > 0 }) {
+		return w.refused, nil
 	}
 	if t != nil {
-		if err := t.Commit(ctx); err != nil {
-			return refused, err
+		w.journal = within(c.journal, t)
+	}
+	bulky := func(e Edit) []kafka.Record { return e.bulky }
+	whole, err := w.write(ctx, bulky)
+	// A transaction can take back what Kafka has stored of a refused edit.
+	for t != nil && !whole && err == nil {
+		if err = t.Conclude(ctx); err == nil {
+			whole, err = w.write(ctx, bulky)
 		}
 	}
-	return refused, c.CatchUp(ctx)
+	if err == nil {
+		_, err = w.write(ctx, func(e Edit) []kafka.Record { return e.small })
+	}
+	if err == nil && t != nil {
+		err = t.Commit(ctx)
+	}
+	if err == nil {
+		err = c.CatchUp(ctx)
+	}
+	return w.refused, err
+}
+
+// editing is one call of [Configs.Write].
+type editing struct {
+	journal journal
+	edits   []Edit
+	refused []error
+}
+
+// write stores a part of each edit that has not been refused, and reports whether Kafka took all of that.
+func (w *editing) write(ctx context.Context, part func(Edit) []kafka.Record) (whole bool, _ error) {
+	var records []kafka.Record
+	var owners []int
+	for i, e := range w.edits {
+		if w.refused[i] == nil {
+			records, owners = append(records, part(e)...), append(owners, slices.Repeat([]int{i}, len(part(e)))...)
+		}
+	}
+	err := w.journal.write(ctx, records...)
+	refusals, some := errors.AsType[refusalsError](err)
+	if !some {
+		return true, err
+	}
+	for _, r := range refusals {
+		w.refused[owners[r.Index]] = refusalsError{r}
+	}
+	return false, nil
 }
 
 func propertiesRecord(key string, props map[string]string) kafka.Record {

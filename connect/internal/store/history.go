@@ -21,6 +21,9 @@ const historyPrefix = `["",{"lockstep":`
 // mendTimeout limits the attempt to write again what Kafka has lost of the history.
 const mendTimeout = 30 * time.Second
 
+// sharedLookWait is how long a read waits for another's look at the journal. It then makes its own, so that its task hears of an outage.
+const sharedLookWait = time.Second
+
 // HistoryKey names one entry of the sinks' history.
 type HistoryKey struct {
 	Kind  string `json:"lockstep"`
@@ -107,6 +110,8 @@ func (h *History) catchUp(ctx context.Context) error {
 	select {
 	case h.catching <- struct{}{}:
 		defer func() { <-h.catching }()
+	case <-time.After(sharedLookWait):
+		return h.journal.catchUp(ctx)
 	case <-ctx.Done():
 		return ctx.Err()
 	}

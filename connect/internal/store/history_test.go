@@ -6,15 +6,21 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 )
 
 // slowJournal ends each catch-up with the next error that it is sent.
 type slowJournal struct {
 	memoryJournal
 	outcomes chan error
+	looking  atomic.Int64
 }
 
-func (j *slowJournal) catchUp(context.Context) error { return <-j.outcomes }
+func (j *slowJournal) catchUp(context.Context) error {
+	j.looking.Add(1)
+	defer j.looking.Add(-1)
+	return <-j.outcomes
+}
 
 func TestReadsShareACatchUpThatBeganAfterThemAndSucceeded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
@@ -41,5 +47,13 @@ func TestReadsShareACatchUpThatBeganAfterThemAndSucceeded(t *testing.T) {
 				t.Fatalf("after catch-up %d, %d reads are served, want %d", i+1, served.Load(), step.served)
 			}
 		}
+
+		go read()
+		go read()
+		time.Sleep(2 * sharedLookWait) // On the bubble's clock.
+		if j.looking.Load() != 2 {
+			t.Errorf("%d of 2 reads have met a lasting outage", j.looking.Load())
+		}
+		close(j.outcomes)
 	})
 }
