@@ -165,8 +165,12 @@ func (t *Transactor) sendEnd(ctx context.Context, holder identity, o outcome) er
 	res, err := request(ctx, t.client, t.coordinator, 0, (*sarama.Broker).EndTxn, &sarama.EndTxnRequest{
 		Version: 2, TransactionalID: t.id, ProducerID: holder.producerID, ProducerEpoch: holder.epoch, TransactionResult: o == committed,
 	})
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
+	case res.Err == sarama.ErrUnknown:
+		// Kafka 4.3 answers so while another's claim is about to fence the holder. The next attempt hears how that ended.
+		return fmt.Errorf("%w, or %w", kerr.UnknownServerError, kerr.ConcurrentTransactions)
 	}
 	return brokerError(res.Err)
 }
