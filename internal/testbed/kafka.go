@@ -99,6 +99,32 @@ func (k *Kafka) Produce(ctx context.Context, topic string, records iter.Seq[*kgo
 	return nil
 }
 
+// ReadAll returns a topic's records, and the markers of its transactions, up to at least its present end.
+func (k *Kafka) ReadAll(ctx context.Context, topic string, isolation kgo.IsolationLevel) (records []*kgo.Record, _ error) {
+	client, err := k.Client(kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(isolation), kgo.KeepControlRecords())
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	ends, err := endOffsets(ctx, kadm.NewClient(client), topic)
+	if err != nil {
+		return nil, err
+	}
+	next := make(map[int32]int64)
+	for partition, end := range ends {
+		for next[partition] < end.Offset {
+			fetches := client.PollFetches(ctx)
+			if err := fetches.Err(); err != nil {
+				return nil, fmt.Errorf("read %s: %w", topic, err)
+			}
+			for record := range fetches.RecordsAll() {
+				next[record.Partition], records = record.Offset+1, append(records, record)
+			}
+		}
+	}
+	return records, nil
+}
+
 // Lag returns how many of topic's offsets lie beyond what group has committed.
 func (k *Kafka) Lag(ctx context.Context, group, topic string) (int64, error) {
 	var lag int64

@@ -13,7 +13,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/lockstep/lockstep/internal/testbed"
@@ -27,12 +26,10 @@ func TestTheChangesOfADeploymentShareTransactionsButNotTheirFates(t *testing.T) 
 	var mu sync.Mutex
 	var requests sync.WaitGroup
 	answers := make(map[string]int)
-	create := func(kind, name string, extra testbed.Properties) {
+	create := func(kind, name, state string, extra testbed.Properties) {
 		requests.Go(func() {
 			status := http.StatusCreated
 			config := c.sink(filepath.Join(c.dir, name), 1).With(extra)
-			// The state is a record of its own, which fits even if the config does not.
-			state := map[bool]string{false: "RUNNING", true: "STOPPED"}[extra != nil]
 			err := w.Do(t.Context(), http.MethodPost, "/connectors", map[string]any{"name": c.name + name, "config": config, "initial_state": state}, nil)
 			if refusal, ok := errors.AsType[*testbed.StatusError](err); ok {
 				status = refusal.Status
@@ -45,10 +42,11 @@ func TestTheChangesOfADeploymentShareTransactionsButNotTheirFates(t *testing.T) 
 		})
 	}
 	for i := range sinks {
-		create("sink", fmt.Sprint("sink", i), nil)
+		create("sink", fmt.Sprint("sink", i), "RUNNING", nil)
 		if i < rivals {
-			create("rival", "rival", nil)
-			create("huge", fmt.Sprint("huge", i), testbed.Properties{"note": strings.Repeat("x", 30_000)})
+			create("rival", "rival", "RUNNING", nil)
+			// The state is a record of its own, which fits even if the config does not.
+			create("huge", fmt.Sprint("huge", i), "STOPPED", testbed.Properties{"note": strings.Repeat("x", 30_000)})
 		}
 	}
 	requests.Wait()
@@ -70,21 +68,13 @@ func TestTheChangesOfADeploymentShareTransactionsButNotTheirFates(t *testing.T) 
 // readConfigTopic returns the keys of its committed records, and counts its markers.
 func (c *cluster) readConfigTopic() (keys []string, markers int) {
 	c.t.Helper()
-	topic := c.config["config.storage.topic"]
-	client, err := c.kafka.Client(kgo.ConsumeTopics(topic), kgo.KeepControlRecords(), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	records, err := c.kafka.ReadAll(c.t.Context(), c.config["config.storage.topic"], kgo.ReadCommitted())
 	must(c.t, err)
-	defer client.Close()
-	ends, err := kadm.NewClient(client).ListEndOffsets(c.t.Context(), topic)
-	must(c.t, err)
-	for next := int64(0); next < ends[topic][0].Offset; {
-		fetches := client.PollFetches(c.t.Context())
-		must(c.t, fetches.Err())
-		for _, r := range fetches.Records() {
-			if next = r.Offset + 1; r.Attrs.IsControl() {
-				markers++
-			} else {
-				keys = append(keys, string(r.Key))
-			}
+	for _, r := range records {
+		if r.Attrs.IsControl() {
+			markers++
+		} else {
+			keys = append(keys, string(r.Key))
 		}
 	}
 	return keys, markers

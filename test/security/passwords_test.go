@@ -51,20 +51,12 @@ func (c plainCluster) discreet(status int, method, url string, body props) strin
 // expectWrites compares the records that have stored the connector, or asked for its restart, with the wanted number.
 func (c plainCluster) expectWrites(want int) {
 	c.t.Helper()
-	topic := c.config["config.storage.topic"]
-	size, err := c.kafka.Lag(c.t.Context(), testbed.UniqueName("unused"), topic)
+	records, err := c.kafka.ReadAll(c.t.Context(), c.config["config.storage.topic"], kgo.ReadUncommitted())
 	must(c.t, err)
-	client, err := c.kafka.Client(kgo.ConsumeTopics(topic), kgo.KeepControlRecords())
-	must(c.t, err)
-	defer client.Close()
 	var writes []string
-	for size > 0 {
-		fetches := client.PollFetches(c.t.Context())
-		must(c.t, fetches.Err())
-		for _, record := range fetches.Records() {
-			if size--; strings.HasSuffix(string(record.Key), "connector-"+c.topic) {
-				writes = append(writes, string(record.Value))
-			}
+	for _, record := range records {
+		if strings.HasSuffix(string(record.Key), "connector-"+c.topic) {
+			writes = append(writes, string(record.Value))
 		}
 	}
 	if len(writes) != want || slices.ContainsFunc(writes, func(value string) bool { return !strings.Contains(value, plainPassword) }) {
